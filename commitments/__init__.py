@@ -1,0 +1,1 @@
+"""Cryptography on bytes and files. Nothing here knows what an evaluation is."""

@@ -1,0 +1,79 @@
+"""SHA-256 of bytes, of files, and of lists of files."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import IO
+
+from evalledger.commitments.canonical import canonical_json_without_floats
+from evalledger.schemas.errors import Malformed
+from evalledger.schemas.primitives import Digest, ListedFile
+
+CHUNK = 1 << 20
+_MAX_BATCH = 256
+
+FilePath = str | os.PathLike[str]
+
+
+def sha256_hex(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(data: bytes) -> Digest:
+    return Digest(sha256_hex(data), len(data))
+
+
+def chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    while chunk := stream.read(CHUNK):
+        yield chunk
+
+
+def digest_of_chunks(parts: Iterable[bytes]) -> Digest:
+    hasher, size = hashlib.sha256(), 0
+    for part in parts:
+        hasher.update(part)
+        size += len(part)
+    return Digest(hasher.hexdigest(), size)
+
+
+def digest_of_file(path: FilePath) -> Digest:
+    with open(path, "rb", buffering=0) as stream:
+        return digest_of_chunks(chunks(stream))
+
+
+def list_files(files: Mapping[str, FilePath], advance: Callable[[int], None] = lambda _: None) -> list[ListedFile]:
+    """Hash files, given by the path each is to be listed under, on every core. `advance` hears of files done."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    names = sorted(files)
+    workers = os.cpu_count() or 1
+    # One future per small file would cost more than hashing it.
+    batch_size = max(1, min(_MAX_BATCH, len(names) // (workers * 8)))
+
+    def hash_batch(start: int) -> list[ListedFile]:
+        batch = [(name, digest_of_file(files[name])) for name in names[start : start + batch_size]]
+        return [ListedFile(name, digest.sha256, digest.size) for name, digest in batch]
+
+    listed: list[ListedFile] = []
+    with ThreadPoolExecutor(workers) as pool:
+        for batch in pool.map(hash_batch, range(0, len(names), batch_size)):
+            listed += batch
+            advance(len(batch))
+    return listed
+
+
+def encode_file_list(files: Sequence[ListedFile]) -> bytes:
+    """A file list as an artifact. The SHA-256 of these bytes is the hash of the folder that it lists."""
+    return canonical_json_without_floats(files)
+
+
+def check_file_list(files: Sequence[ListedFile]) -> None:
+    """Raise `Malformed` unless paths are relative, in NFC, and in strictly rising code-point order."""
+    for file in files:
+        parts = file.path.split("/")
+        if "\\" in file.path or {"", ".", ".."}.intersection(parts) or not unicodedata.is_normalized("NFC", file.path):
+            raise Malformed(f"{file.path!r} is not a plain relative path in NFC")
+    if any(first.path >= second.path for first, second in pairwise(files)):
+        raise Malformed("the file list is not sorted by path, or repeats a path")

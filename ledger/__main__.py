@@ -1,0 +1,3 @@
+from evalledger.ledger.cli.app import main
+
+main()

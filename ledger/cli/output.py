@@ -1,0 +1,66 @@
+"""How commands speak: results on stdout, everything else on stderr, and users' text only ever as text."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+# Control characters and direction overrides could redraw the terminal or reorder what it shows.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], str(text))
+
+
+def print_json(value: Any) -> None:
+    import json
+
+    import msgspec
+
+    # The standard encoder escapes everything outside printable ASCII, which suits any terminal and code page.
+    typer.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+
+def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -> None:
+    """One line of the result."""
+    typer.secho(safe(text), fg=color, bold=bold)
+
+
+def tell(text: str, *, color: str | None = None) -> None:
+    """One line beside the result: a note, a warning or an error."""
+    typer.secho(safe(text), fg=color, err=True)
+
+
+def next_step(command: str) -> None:
+    say(f"Next: {command}", color="cyan")
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[str] = ()) -> None:
+    """Aligned columns that are never cut or wrapped, so that they can be piped and searched."""
+    cells = [[" ".join(safe("" if cell is None else cell).splitlines()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
+    aligners = [str.rjust if name in right else str.ljust for name in columns]
+
+    def line(row: Sequence[str]) -> str:
+        return "  ".join(align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)).rstrip()
+
+    say(line(columns), bold=True)
+    if cells:
+        typer.echo("\n".join(map(line, cells)))
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None) -> Iterator[Any]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(file=sys.stderr), transient=True) as bar:
+        task = bar.add_task(escape(safe(label)), total=total)
+        yield lambda amount: bar.advance(task, amount)

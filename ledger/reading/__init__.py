@@ -1,0 +1,1 @@
+"""Reading what users hand in, once, while they can still mend it."""

@@ -1,0 +1,16 @@
+"""What every reader hands on: files ready to commit."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalledger.schemas.primitives import Digest
+
+
+@dataclass(frozen=True)
+class Settled:
+    files: dict[str, bytes | Path]
+    """Contents, or the file to copy them from, by the path that the task's scorer knows them under."""
+    source: Digest | None = None
+    """The table or zip that they were read from."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should hear about how their input was read."""

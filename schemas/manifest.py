@@ -1,0 +1,150 @@
+"""A benchmark's rules: the manifest as a user writes it, and the same rules with every default written out."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from evalledger.schemas.primitives import Count, Digest, Name, Positive, Record, Seed, Text, Time
+
+RULES_VERSION = 1
+SCORER_VERSION = 1
+MAX_CLASSES = 10_000
+MAX_ITEMS = 50_000_000
+
+TaskName = Literal["classification", "regression", "ink", "geometry", "segmentation", "none"]
+Visibility = Literal["private_blind", "public"]
+Feedback = Literal["none", "scores"]
+Comparison = Literal["overlap", "paired"]
+Enrolment = Literal["invited", "open"]
+ScorerKind = Literal["builtin", "external"]
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Distance = Annotated[float, Meta(ge=0)]
+Resamples = Annotated[int, Meta(ge=100, le=100_000)]
+Repeats = Annotated[int, Meta(ge=1, le=100_000)]
+Budgets = Annotated[list[Annotated[float, Meta(gt=0, le=1)]], Meta(min_length=1, max_length=100)]
+Classes = Annotated[list[Text], Meta(min_length=2, max_length=MAX_CLASSES)]
+Tolerance = Annotated[float, Meta(ge=0, le=0.5)]
+SeedInput = Annotated[int, Meta(ge=0)] | Seed
+
+
+class PrimaryMetric(Record, omit_defaults=True):
+    """The metric that ranks. Direction and failure value default to the metric's own."""
+
+    name: Name
+    higher_is_better: bool | None = None
+    failure_value: float | None = None
+
+
+class Region(Record, omit_defaults=True):
+    """A held-out region, with the topology gates that a predicted surface must pass."""
+
+    id: Name
+    max_prediction_components: Positive | None = None
+    min_largest_component_fraction: Share | None = None
+
+
+class ReviewRequest(Record, omit_defaults=True):
+    """Asks for the review queue. An empty object takes the defaults."""
+
+    budgets: Budgets | None = None
+    repeats: Repeats | None = None
+    seed: SeedInput | None = None
+
+
+class DevelopmentPart(Record):
+    """Public truth that models may be developed on: a file or folder, relative to the manifest."""
+
+    id: Name
+    path: Text
+
+
+class Manifest(Record, omit_defaults=True):
+    """What an organiser writes. A ScrolIQ dataset manifest is one of these."""
+
+    id: Name
+    task: TaskName
+    schema_version: Literal[1] | None = None
+    title: Text | None = None
+    source_url: Text | None = None
+    items: Text | list[Text] | None = None
+    classes: Classes | None = None
+    regions: Annotated[list[Region], Meta(min_length=1)] | None = None
+    primary_metric: PrimaryMetric | None = None
+    scorer: ScorerKind | None = None
+    held_out: Literal[True] | None = None
+    evaluation_data: list[Text] | None = None
+    development_truth: list[DevelopmentPart] | None = None
+    freeze: list[Text] | None = None
+    visibility: Visibility | None = None
+    feedback: Feedback | None = None
+    prospective: bool | None = None
+    closes_at: Annotated[datetime, Meta(tz=True)] | None = None
+    max_submissions: Positive | None = None
+    enrolment: Enrolment | None = None
+    group_by: Text | None = None
+    bootstrap_samples: Resamples | None = None
+    bootstrap_seed: SeedInput | None = None
+    comparison: Comparison | None = None
+    probability_tolerance: Tolerance | None = None
+    review: ReviewRequest | None = None
+    threshold: Share | None = None
+    tolerance_voxels: Distance | None = None
+    max_vertices_per_surface: Positive | None = None
+
+
+class Metric(Record):
+    name: Name
+    higher_is_better: bool
+    failure_value: float | None
+
+
+class ReviewRules(Record):
+    budgets: Budgets
+    repeats: Repeats
+    seed: Seed
+
+
+class Gate(Record):
+    max_prediction_components: Positive | None
+    min_largest_component_fraction: Share | None
+
+
+class Rules(Record):
+    """The rules as published. No field has a default, so a later release cannot read them differently.
+
+    A setting that the task does not use is null or empty. `items`, `frozen` and the values of `development_truth`
+    name public artifacts: the ids, one a line, and file lists.
+    """
+
+    id: Name
+    task: TaskName
+    rules_version: Positive
+    scorer_version: Positive
+    title: Text | None
+    source_url: Text | None
+    items: Digest | None
+    item_count: Annotated[Count, Meta(le=MAX_ITEMS)]
+    classes: Classes | None
+    gates: dict[Name, Gate]
+    primary_metric: Metric | None
+    scorer: ScorerKind
+    evaluation_data: list[Text] | None
+    development_truth: dict[Name, Digest]
+    frozen: Digest | None
+    visibility: Visibility
+    feedback: Feedback
+    prospective: bool
+    closes_at: Time | None
+    max_submissions: Positive | None
+    enrolment: Enrolment
+    group_by: Text | None
+    bootstrap_samples: Resamples
+    bootstrap_seed: Seed
+    comparison: Comparison
+    probability_tolerance: Tolerance | None
+    review: ReviewRules | None
+    threshold: Share | None
+    tolerance_voxels: Distance | None
+    max_vertices_per_surface: Positive | None

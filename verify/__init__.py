@@ -1,0 +1,1 @@
+"""The judge: life-cycle rules, scoring, ranking and the audit, on nothing but what it is handed."""

@@ -1,0 +1,1 @@
+"""Scoring: one module per task, behind the interface in `task`."""
