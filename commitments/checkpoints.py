@@ -34,10 +34,14 @@ class UnverifiedCheckpoint(NamedTuple):
 def parse_checkpoint(data: bytes) -> UnverifiedCheckpoint:
     """Raises `Malformed` unless `data` is a note that holds a checkpoint. Extension lines are passed over."""
     note = parse_note(data)
-    lines = note.text[:-1].split("\n")
+    return UnverifiedCheckpoint(parse_checkpoint_text(note.text), note)
+
+
+def parse_checkpoint_text(text: str) -> Checkpoint:
+    lines = text[:-1].split("\n")
     if len(lines) < 3 or not all(lines):
         raise Malformed("a checkpoint needs an origin, a size and a root, and no empty line")
     root = from_base64(lines[2])
     if len(root) != HASH_BYTES:
         raise Malformed("the checkpoint's root is not a SHA-256 hash")
-    return UnverifiedCheckpoint(Checkpoint(lines[0], from_decimal(lines[1]), root), note)
+    return Checkpoint(lines[0], from_decimal(lines[1]), root)
