@@ -1,0 +1,50 @@
+"""Scores plain arrays through the table scorers."""
+
+import json
+
+import numpy as np
+
+from evalledger.schemas.manifest import Manifest, PrimaryMetric
+from evalledger.schemas.primitives import Digest
+from evalledger.verify.items import Items
+from evalledger.verify.resolution import resolve
+from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, encode_array
+from evalledger.verify.scoring.task import Candidate, task_of
+
+DTYPES = {"label": CODES, "group": CODES, "region": CODES, "value": VALUES, "probabilities": VALUES}
+
+
+def files(regions=None, **arrays):
+    named = {} if regions is None else {"regions.json": json.dumps(regions).encode()}
+    given = {name: np.asarray(array) for name, array in arrays.items() if array is not None}
+    return named | {f"{name}.npy": encode_array(array, DTYPES.get(name, FLAGS)) for name, array in given.items()}
+
+
+def benchmark(n, metric=None, classes=None, failure_value=None, **settings):
+    """Rules and items: of classification if `classes`, a count or names, is given, and otherwise of regression."""
+    manifest = Manifest(
+        id="b",
+        task="regression" if classes is None else "classification",
+        classes=[f"c{code}" for code in range(classes)] if isinstance(classes, int) else classes,
+        primary_metric=metric and PrimaryMetric(metric, failure_value=failure_value),
+        **settings,
+    )
+    return resolve(manifest, items=Digest("0" * 64, 1), item_count=n), Items.of(f"i{row:08}" for row in range(n))
+
+
+def scorer(truth, metric=None, classes=None, **settings):
+    n = len(truth["value" if classes is None else "label"])
+    rules, items = benchmark(n, metric, classes, group_by=None if truth.get("group") is None else "g", **settings)
+    return task_of(rules).scorer(rules, items, files(**truth))
+
+
+def measure(truth, predictions, metric=None, classes=None, *, final=True, **settings):
+    return scorer(truth, metric, classes, **settings).score(Candidate(files(**predictions), final)).measurement
+
+
+def noisy_classifier(source, n, classes, decimals=None):
+    labels = source.integers(0, classes, n)
+    weights = np.exp(source.normal(size=(n, classes)))
+    weights[np.arange(n), labels] *= classes
+    probabilities = weights / weights.sum(axis=1, keepdims=True)
+    return labels, probabilities if decimals is None else probabilities.round(decimals)
