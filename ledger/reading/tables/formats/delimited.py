@@ -1,0 +1,148 @@
+"""CSV and its kin. polars parses a regular file; the `csv` module takes irregular ones and counts lines."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalledger.ledger.reading.options import TableOptions
+from evalledger.ledger.reading.tables.findings import MAX_LISTED
+from evalledger.ledger.reading.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes, tidy
+from evalledger.ledger.reading.tables.table import MAX_COLUMNS, Column, Rows, Table
+from evalledger.schemas.errors import BadInput, Problem
+
+_DELIMITERS = ",\t;|"
+_BYTES_SEARCHED = 1 << 19
+_BATCH_CELLS = 1 << 20
+_FLOAT = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?")
+_QUOTE_REMEDY = 'Close the quote, and write a quote inside a quoted cell as "".'
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header: Header
+    rows: list[list[str]]
+    """The first rows of the file."""
+    lines_before: int
+    """The number of lines above the first row of data."""
+
+
+def read_delimited(data: bytes, file: str, options: TableOptions) -> Table:
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
+        data = re.sub(rb"\r+\n|\r", b"\n", data)
+    data = data.removesuffix(b"\x1a")
+    layout = _find_layout(data, file, options)
+    names = layout.header.names
+    if len(names) > MAX_COLUMNS:
+        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
+    dot_may_group = layout.delimiter == ";"
+    columns = _parse_regular(data, layout, numbers=not dot_may_group and options.decimal != ",")
+    columns = columns or _parse_irregular(data, file, layout)
+
+    def lines() -> Rows:
+        if b'"' not in data:
+            return np.arange(len(columns[0].cells)) + layout.lines_before + 1
+        return np.fromiter((line for line, _ in _records(data, file, layout, strict=False)), np.int64)
+
+    notes = preamble_notes(file, layout.rows, layout.header)
+    return tidy(Table(file, columns, lines, layout.lines_before or None, notes=notes, dot_may_group=dot_may_group))
+
+
+def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
+    start = data[: data.find(b"\n", _BYTES_SEARCHED) + 1 or None]
+    if start.count(b",") > ROWS_SEARCHED * MAX_COLUMNS + _BYTES_SEARCHED:
+        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
+    lines = [line.decode() for line in islice(io.BytesIO(start), 4 * ROWS_SEARCHED)]
+    layouts = []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows, ends = [], [0]
+        with suppress(csv.Error):
+            for row in islice(reader, ROWS_SEARCHED):
+                rows.append(row)
+                ends.append(reader.line_num)
+        if header := find_header(rows, options):
+            layouts.append(_Layout(delimiter, header, rows, ends[header.body]))
+    if not layouts:
+        raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
+    return max(layouts, key=lambda layout: layout.header.merit)
+
+
+def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Column] | None:
+    """None if the file needs the slower parser, whether to be read or to be refused."""
+    if b'"' in data and b' "' in data and re.search(rb'(?:^|[\n%s]) +"' % layout.delimiter.encode(), data):
+        return None
+    names = layout.header.names
+
+    def parse(floats: set[int]) -> list[pl.Series]:
+        schema = {str(number): pl.Float64 if number in floats else pl.String for number in range(len(names))}
+        return pl.read_csv(
+            data, has_header=False, separator=layout.delimiter, skip_lines=layout.lines_before, schema=schema
+        ).get_columns()
+
+    as_text = cache(lambda: parse(set()))
+    # Parsing decimals directly takes half the time. The text is still there if it turns out to matter.
+    if floats := _decimal_columns(layout) if numbers else set():
+        with suppress(pl.exceptions.PolarsError, OSError):
+            return [
+                Column(names[number], cells, partial(lambda n: as_text()[n], number) if number in floats else None)
+                for number, cells in enumerate(parse(floats))
+            ]
+    with suppress(pl.exceptions.PolarsError, OSError):
+        return list(map(Column, names, as_text()))
+    return None
+
+
+def _decimal_columns(layout: _Layout) -> set[int]:
+    rows = [row for row in layout.rows[layout.header.body :][:20] if len(row) == len(layout.header.names)]
+    return {
+        number
+        for number, cells in enumerate(zip(*rows, strict=True))
+        if all(map(_FLOAT.fullmatch, cells)) and not all(cell.lstrip("-").isdigit() for cell in cells)
+    }
+
+
+def _parse_irregular(data: bytes, file: str, layout: _Layout) -> list[Column]:
+    names = layout.header.names
+    width = len(names)
+    schema = {str(number): pl.String for number in range(width)}
+    frames = [pl.DataFrame(schema=schema)]
+    too_long: list[tuple[int, int]] = []
+    records = _records(data, file, layout, strict=True)
+    while batch := list(islice(records, _BATCH_CELLS // width)):
+        too_long += [(line, len(row)) for line, row in batch if len(row) > width and "".join(row[width:]).strip()]
+        rows = [row[:width] + [""] * (width - len(row)) for _, row in batch]
+        frames.append(pl.DataFrame(rows, schema=schema, orient="row"))
+    if too_long:
+        remedy = f"Put quotes around a cell that holds {layout.delimiter!r}, or add the missing name to the header."
+        problems = [
+            Problem(f"has {count} cells, but the header has {width}", file, line, remedy=remedy)
+            for line, count in too_long[:MAX_LISTED]
+        ]
+        if len(too_long) > MAX_LISTED:
+            problems.append(Problem(f"and {len(too_long) - MAX_LISTED:,} more rows with too many cells", file))
+        raise BadInput(problems)
+    return [Column(name, cells.replace("", None)) for name, cells in zip(names, pl.concat(frames), strict=True)]
+
+
+def _records(data: bytes, file: str, layout: _Layout, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, with the line on which it starts."""
+    lines = map(bytes.decode, islice(io.BytesIO(data), layout.lines_before, None))
+    if strict:
+        padded_quote = re.compile(f'(?<=[^"]") +(?=[{layout.delimiter}\r\n]|$)')
+        lines = (padded_quote.sub("", line) if '" ' in line else line for line in lines)  # type: ignore[assignment]
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=strict)
+    line = layout.lines_before + 1
+    try:
+        for row in reader:
+            yield line, row
+            line = layout.lines_before + reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(Problem(f"has a quote out of place ({error})", file, line, remedy=_QUOTE_REMEDY)) from error

@@ -1,0 +1,96 @@
+"""Finds the header among the first rows of a text file or a sheet, and drops the rows that hold no data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evalledger.ledger.reading.options import TableOptions
+from evalledger.ledger.reading.tables.columns import ID, PREDICTION, TRUTH, header_key
+from evalledger.ledger.reading.tables.findings import where
+from evalledger.ledger.reading.tables.table import Table
+
+ROWS_SEARCHED = 100
+
+
+class Header(NamedTuple):
+    merit: tuple[int, bool, int]
+    """Compares readings of one file: the parts named, whether the rows below fit, and the width."""
+    body: int
+    """The number of rows before the first row of data."""
+    names: list[str]
+
+
+def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header | None:
+    """The first row that names the most, or else the first of the usual width. None if all are blank."""
+    widths = {number: width for number, row in enumerate(rows) if (width := _width(row))}
+    if not widths:
+        return None
+    usual = Counter(reversed(widths.values())).most_common(1)[0][0]
+    given_id = {header_key(options.id_column)} if options.id_column else set()
+    given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
+
+    def parts_named(number: int) -> int:
+        keys = [header_key(cell) for cell in rows[number] if cell[-1:] > "9" or cell[:1] > "9"]
+        ids = any(key in given_id or ID.knows(key) for key in keys)
+        values = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
+        return ids + values + ("id" in keys)
+
+    first_full = next(number for number, width in widths.items() if width >= usual)
+    # Once three full rows have gone by, the data has begun, unless a blank row shows that they were a preamble.
+    full = [number for number, width in widths.items() if width >= usual]
+    candidates = [number for number in widths if number <= full[:3][-1] or number - 1 not in widths]
+    best = max(candidates, key=lambda number: (parts_named(number), widths[number] >= usual, -number))
+    if not parts_named(best) or (widths[best] < usual and parts_named(best) < 2):
+        best = first_full
+    names = [cell.strip() for cell in rows[best]]
+    merit = (parts_named(best), widths[best] == usual > 1, widths[best])
+    if widths[best] == usual == 1 and not merit[0] and not _heads(names[0], [rows[n][0] for n in widths if n > best]):
+        return Header(merit, best, [""])
+    return Header(merit, best + 1, names)
+
+
+def tidy(table: Table) -> Table:
+    """Without blank rows, copies of the header, and columns that have neither name nor content."""
+    columns = [column for column in table.columns if column.name or not column.blank().all()]
+    if not columns:
+        return replace(table, columns=[])
+    dropped = np.arange(0)
+    for is_header in (False, True):
+        rows = None
+        for column in columns:
+            part = column if rows is None else column.take(rows)
+            if is_header and (part.cells.dtype.is_numeric() or len(columns) == 1):
+                rows = np.arange(0)
+                break
+            found = where(part.cells == column.name if is_header and column.name else part.blank())
+            rows = found if rows is None else rows[found]
+            if not len(rows):
+                break
+        assert rows is not None
+        dropped = np.concatenate([dropped, rows])
+    if not len(dropped):
+        return replace(table, columns=columns)
+    kept = np.delete(np.arange(len(table)), dropped)
+    lines = table.lines
+    return replace(table, columns=[column.take(kept) for column in columns], lines=lines and (lambda: lines()[kept]))
+
+
+def preamble_notes(file: str, rows: Sequence[Sequence[str]], header: Header) -> list[str]:
+    if header.names == [""]:
+        return [f"{file}: Found no header, so the first line was read as a row."]
+    skipped = sum(bool(_width(row)) for row in rows[: header.body - 1])
+    return [f"{file}: Passed over {skipped} line(s) of text above the header."] if skipped else []
+
+
+def _width(row: Sequence[str]) -> int:
+    return next((number for number in range(len(row), 0, -1) if row[number - 1].strip()), 0)
+
+
+def _heads(first: str, below: list[str]) -> bool:
+    """In a file of one column, a word above cells that all hold digits is their header."""
+    digit = re.compile(r"\d")
+    return bool(below) and not digit.search(first) and all(map(digit.search, below))

@@ -1,0 +1,27 @@
+"""Bytes to UTF-8."""
+
+from evalledger.schemas.errors import BadInput, Problem
+
+# In order of preference: valid UTF-8 is never anything else, however odd its words look.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+
+
+def as_utf8(data: bytes, file: str, notes: list[str]) -> bytes:
+    if not data.isascii():
+        from charset_normalizer import from_bytes
+
+        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        if match is None:
+            raise _not_text(file)
+        if match.encoding == "cp1252":
+            notes.append(f"{file}: Read as Windows-1252. If accents look wrong, save the file as UTF-8.")
+        data = str(match).lstrip("\ufeff").encode()
+    if b"\0" in data:
+        raise _not_text(file)
+    return data
+
+
+def _not_text(file: str) -> BadInput:
+    message = "is not a table in a known format, or its text is in an unknown encoding"
+    return BadInput(Problem(message, file, remedy="Save it as CSV in UTF-8."))

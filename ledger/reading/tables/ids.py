@@ -1,0 +1,96 @@
+"""A table's ids: where they are, and what is wrong with them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from evalledger.ledger.reading.options import TableOptions
+from evalledger.ledger.reading.tables.columns import (
+    ID,
+    PREDICTION,
+    TRUTH,
+    columns_like,
+    find_column,
+    header_key,
+    header_of,
+    is_unnamed,
+)
+from evalledger.ledger.reading.tables.findings import Findings, shown, where
+from evalledger.ledger.reading.tables.table import Column, Table
+
+ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
+DAMAGE_REMEDY = "Export the table again from its source, or import the id column as text."
+
+_ENDS_IN_ID = re.compile(r"(?i:[\s_.-]id)$|[a-z]I[dD]$")
+
+
+def find_ids(table: Table, options: TableOptions) -> Column | None:
+    """The id column, or None if the user has let a table without one pair by position."""
+    column = None if table.is_array else find_column(table, ID, options.id_column) or _other_ids(table, options)
+    if column is not None or options.by_position:
+        return column
+    if table.is_array:
+        remedy = "Give a table with an id column, or pass --by-position if its rows are in the order of the items."
+        raise table.refusal("an array has no ids, so its rows cannot be matched with the items", remedy)
+    remedy = f"{header_of(table)}. Head the ids with 'id', or name their column with --id-column."
+    raise table.refusal("has no id column", remedy)
+
+
+def for_predictions(table: Table, options: TableOptions) -> TableOptions:
+    """One set of options serves truth and predictions, and a submission template heads its ids with `id`."""
+    if options.id_column is not None and not columns_like(table, options.id_column) and columns_like(table, "id"):
+        return replace(options, id_column=None)
+    return options
+
+
+def position_ids(count: int) -> pl.Series:
+    return pl.int_range(count, eager=True).cast(pl.String).str.zfill(len(str(count - 1)))
+
+
+def report_repeats(ids: pl.Series, findings: Findings, keys: pl.Series | None = None) -> None:
+    """`keys` say which rows are the same item, where the ids as written do not."""
+    same = ids if keys is None else keys
+    findings.add_rows(
+        where(~same.is_first_distinct() & same.is_not_null()),
+        "duplicate ids",
+        lambda row: f"duplicate id {shown(ids[row])}, first on {findings.place(same.index_of(same[row]) or 0)}",
+        "Keep one row for each id.",
+    )
+
+
+def report_damage(unknown: pl.Series, missing: pl.Series, findings: Findings) -> None:
+    """Name the likely cause when ids that nobody knows resemble the ids that are missing."""
+    if len(rounded := unknown.filter(unknown.str.contains(ROUNDED_ID))):
+        findings.add(f"ids such as {shown(rounded[0])} look rounded by a spreadsheet", DAMAGE_REMEDY)
+    causes = (
+        (r"^0+(.)", "$1", "differ in leading zeros, which a spreadsheet drops", DAMAGE_REMEDY),
+        (r"[.,]0+$", "", "differ by a decimal part, as if stored as floats", DAMAGE_REMEDY),
+        (r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$", "", "differ by a folder or an extension", "Write them as published."),
+    )
+    pairs = [(*(ids.str.replace_all(cause[0], cause[1]) for ids in (unknown, missing)), *cause[2:]) for cause in causes]
+    pairs.append((unknown.str.to_lowercase(), missing.str.to_lowercase(), "differ in case", "Write them as published."))
+    for found, wanted, cause, remedy in pairs:
+        if len(rows := where(found.is_in(wanted.implode()))):
+            row = int(rows[0])
+            meant = missing[wanted.index_of(found[row]) or 0]
+            findings.add(f"ids such as {shown(unknown[row])} and the published {shown(meant)} {cause}", remedy)
+            return
+
+
+def _other_ids(table: Table, options: TableOptions) -> Column | None:
+    named = [column for column in table.columns if _ENDS_IN_ID.search(column.name)]
+    if len(named) == 1 and not (options.by_position and named[0].cells.is_duplicated().any()):
+        return named[0]
+    first = table.columns[0]
+    key = header_key(first.name)
+    if len(table.columns) == 1:
+        return None if options.by_position or TRUTH.knows(key) or PREDICTION.knows(key) else first
+    # An index that only counts the rows would pair them by position without anyone having said so.
+    return first if not named and is_unnamed(first.name) and not _counts_rows(first) else None
+
+
+def _counts_rows(column: Column) -> bool:
+    numbers = column.text().cast(pl.Int64, strict=False)
+    return numbers[0] in (0, 1) and not numbers.has_nulls() and bool((np.diff(numbers.to_numpy()) == 1).all())

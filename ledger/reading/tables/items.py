@@ -1,0 +1,112 @@
+"""What a table says before there are any rules: its ids, its classes and its task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from evalledger.ledger.reading.options import TableOptions, TableSource
+from evalledger.ledger.reading.tables.cells import read_names
+from evalledger.ledger.reading.tables.columns import LABEL, TRUTH, VALUE, header_key
+from evalledger.ledger.reading.tables.findings import Findings, shown, where
+from evalledger.ledger.reading.tables.ids import DAMAGE_REMEDY, ROUNDED_ID, find_ids, position_ids, report_repeats
+from evalledger.ledger.reading.tables.labels import find_classes, read_codes
+from evalledger.ledger.reading.tables.leaks import gives_labels_away
+from evalledger.ledger.reading.tables.loading import load_table
+from evalledger.ledger.reading.tables.numbers import parse_numbers
+from evalledger.ledger.reading.tables.pairing import index_of
+from evalledger.ledger.reading.tables.table import Column, Table
+from evalledger.ledger.reading.tables.truth import find_truth, require_truth
+from evalledger.schemas.primitives import Digest
+from evalledger.verify.items import Items
+
+_SUMMARIES = frozenset(["total", "totals", "grandtotal", "sum", "mean", "average", "count"])
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class ItemList:
+    items: Items
+    classes: list[str] | None
+    gives_labels_away: bool
+    holds_truth: bool
+    """The table has labels or values too, so its digest is as secret as the truth."""
+    source: Digest | None
+    notes: list[str]
+
+
+def read_items(
+    source: TableSource, options: TableOptions, *, task: str, classes: Sequence[str] | None = None
+) -> ItemList:
+    """The ids of a table. Labels in it are checked against `classes`, or else give the classes."""
+    table = load_table(source, options)
+    findings = Findings(table)
+    id_column = find_ids(table, options)
+    ids = position_ids(len(table)) if id_column is None else _read_ids(id_column, findings)
+    in_order = ids.sort()
+    if (in_order == in_order.shift(1)).any():
+        report_repeats(ids, findings)
+
+    found = None if classes is None else list(classes)
+    truth = None
+    with findings.step():
+        if task in ("classification", "regression"):
+            truth = find_truth(table, LABEL if task == "classification" else VALUE, options, id_column)
+    labels = truth if task == "classification" else None
+    if labels is not None and found is None:
+        found = find_classes(labels, findings)
+    elif labels is not None and found is not None:
+        read_codes(labels, found, findings)
+    findings.raise_any()
+
+    items = Items((in_order.str.join("\n").item() + "\n").encode())
+    index_of(items, in_order)
+    leaks = labels is not None and id_column is not None and gives_labels_away(ids, labels.text())
+    holds_truth = truth is not None or any(TRUTH.knows(header_key(column.name)) for column in table.columns)
+    return ItemList(
+        items, found if task == "classification" else None, leaks, holds_truth, table.source, findings.notes
+    )
+
+
+def guess_task(table: Table, options: TableOptions) -> Literal["classification", "regression"]:
+    """The truth column's name decides, or else its content if that leaves no real doubt."""
+    column = require_truth(table, TRUTH, options, find_ids(table, options))
+    key = header_key(column.name)
+    if VALUE.knows(key) and not LABEL.knows(key):
+        return "regression"
+    distinct = Column(column.name, column.cells.unique())
+    numbers = parse_numbers([distinct], table, options)[0][0].drop_nans().drop_nulls()
+    if 2 * len(numbers) <= len(distinct.cells):
+        return "classification"
+    whole = (numbers == numbers.floor()).all()
+    few = len(numbers) <= min(_FEW_CLASSES, max(2, len(table) // 2))
+    if LABEL.knows(key) and (key == "label" or not VALUE.knows(key)):
+        if whole or few:
+            return "classification"
+    elif not whole:
+        return "regression"
+    elif few:
+        return "classification"
+    message = f"the numbers in column {shown(column.name)} may be classes or measurements"
+    raise table.refusal(message, "Say which with --task classification or --task regression.")
+
+
+def _read_ids(column: Column, findings: Findings) -> pl.Series:
+    ids = read_names(column, "id", findings)
+    findings.add_rows(
+        where(ids.str.contains(ROUNDED_ID)),
+        "rounded ids",
+        lambda row: f"the id {shown(ids[row])} looks rounded by a spreadsheet",
+        DAMAGE_REMEDY,
+    )
+    last = ids[-1] or ""
+    if len(ids) > 2 and header_key(last).rstrip(":") in _SUMMARIES and ids[:-1].str.contains("[0-9]").all():
+        findings.add_rows(
+            np.array([len(ids) - 1]),
+            "",
+            lambda _: f"{shown(last)} looks like a summary, not an item",
+            "Delete the row.",
+        )
+    return ids

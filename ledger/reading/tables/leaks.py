@@ -1,0 +1,38 @@
+"""Spots ids that spell out their own labels, as `cat/1.jpg` does."""
+
+import re
+
+import polars as pl
+
+_ROWS_COMPARED = 2000
+_ROWS_TO_RULE_OUT_CHANCE = 8
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def gives_labels_away(ids: pl.Series, labels: pl.Series) -> bool:
+    """Whether every id holds its label as a word, and holds it more often than it holds other labels."""
+    step = max(1, len(ids) // _ROWS_COMPARED)
+    pairs = []
+    for item, label in zip(ids.gather_every(step), labels.gather_every(step), strict=True):
+        pairs.append((_words(item), _words(label)))
+        if pairs[-1][1] not in pairs[-1][0]:
+            return False
+    classes = sorted({label for _, label in pairs})
+    if len(classes) < 2:
+        return False
+    short = all(len(label.strip()) <= 2 for label in classes)
+    if short and len(ids) < _ROWS_TO_RULE_OUT_CHANCE and not ids.str.contains(r"[/\\]").all():
+        return False
+    rival = dict(zip(classes, classes[1:] + classes[:1], strict=True))
+    # A label may be part of another, as `spam` is of `not spam`, so some ids cannot favour their own.
+    favoured = sum(item.count(label) > item.count(rival[label]) for item, label in pairs)
+    opposed = sum(item.count(label) < item.count(rival[label]) for item, label in pairs)
+    if favoured <= 4 * opposed:
+        return False
+    squeezed = [text.str.to_lowercase().str.replace_all(r"[\W_]", "") for text in (ids, labels)]
+    return bool(squeezed[0].str.contains(squeezed[1], literal=True).all())
+
+
+def _words(text: str) -> str:
+    return f" {'  '.join(_WORD.findall(_CAMEL_HUMP.sub(' ', text).casefold()))} "
