@@ -41,7 +41,7 @@ class Tile(NamedTuple):
         return range(self.n * TILE_WIDTH, self.n * TILE_WIDTH + self.width)
 
     def exists_at(self, size: int) -> bool:
-        """Whether a tree of `size` has all that the tile holds, as it has for the partial tiles of its earlier sizes."""
+        """Whether a tree of `size` has all that the tile holds, as it has for partial tiles of earlier sizes."""
         return self.span.stop <= _count(self.level, size)
 
 
@@ -96,7 +96,7 @@ def decode_bundle(data: bytes, width: int) -> list[bytes]:
 
 
 def fetch_entries(size: int, fetch: Fetch, start: int = 0) -> Iterator[bytes]:
-    """The entries of a tree of `size` from index `start`, unverified. Raises `Malformed` for a missing or bad bundle."""
+    """The entries of a tree of `size` from index `start`, unverified. Raises `Malformed` for a bad or lost bundle."""
     for tile in tiles_at(None, size, start):
         data, width = _fetch_or_full(tile, fetch)
         yield from decode_bundle(data, width)[max(0, start - tile.span.start) : tile.width]

@@ -1,0 +1,42 @@
+"""`ledger witness`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalledger.ledger.cli import output
+from evalledger.ledger.serving import LOOPBACK, require_server_extra, serve_app
+
+
+def witness(
+    folder: Annotated[Path, typer.Argument(help="Where the witness keeps its keys and what it has cosigned.")],
+    log: Annotated[list[str], typer.Option(metavar="VKEY", help="A public key of a log to follow. Repeatable.")],
+    name: Annotated[str | None, typer.Option(help="The witness's name. Needed on the first run only.")] = None,
+    ml_dsa: Annotated[bool, typer.Option("--ml-dsa", help="Cosign with ML-DSA-44 too, from now on.")] = False,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = 7380,
+    as_json: output.Json = False,
+) -> None:
+    """Run a witness: it dates other ledgers' checkpoints, and refuses any that rewrites what it has seen.
+
+    Example: ledger witness ./witness --name lab.example/witness --log VKEY
+    """
+    require_server_extra()
+    from evalledger.ledger.witness.app import witness_app
+    from evalledger.ledger.witness.protocol import Witness, parse_log_keys
+    from evalledger.ledger.witness.state import WitnessState
+
+    logs = parse_log_keys(log)
+    service = Witness(WitnessState(folder, name, ml_dsa=ml_dsa), logs)
+
+    def announce(url: str) -> None:
+        if as_json:
+            output.print_json({"url": url, "keys": list(map(str, service.keys)), "policy": service.policy(url)})
+            return
+        output.say(f"Witnessing at {url}", bold=True)
+        for key in service.keys:
+            output.say(f"Public key: {key}")
+        output.say(f"\nA policy that trusts this witness, for `ledger verify --trust FILE`:\n\n{service.policy(url)}")
+
+    serve_app(witness_app(service), host, port, announce)
