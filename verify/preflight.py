@@ -99,15 +99,15 @@ def preflight(
 def provenance(
     *, card_bytes: bytes | None, manifest_bytes: bytes | None, observed: Observed | None, region_results: bytes | None
 ) -> Provenance:
-    """Card, manifest and configuration are hashed by value; the script, checkpoint and results by their bytes."""
-    card = None if card_bytes is None else parse_document(card_bytes)
+    """JSON is hashed by value, so its spacing and the order of its keys do not count. Other bytes have no hash."""
+    card = _value_of(card_bytes)
     return Provenance(
         model_card_sha256=_hash_of_value(card),
-        dataset_manifest_sha256=None if manifest_bytes is None else _hash_of_value(parse_document(manifest_bytes)),
+        dataset_manifest_sha256=_hash_of_value(_value_of(manifest_bytes)),
         checkpoint_sha256=observed.checkpoint_sha256 if observed else None,
         inference_script_sha256=observed.inference_script_sha256 if observed else None,
         inference_config_sha256=_hash_of_value(card.get("inference_config")) if isinstance(card, dict) else None,
-        region_results_sha256=None if region_results is None else sha256_hex(region_results),
+        region_results_sha256=_hash_of_value(_value_of(region_results)),
         evaluator_sha256=evaluator_sha256(),
     )
 
@@ -125,6 +125,13 @@ def _sources(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
             yield prefix + child.name, child.read_bytes().replace(b"\r\n", b"\n")
         elif child.name != "__pycache__" and child.is_dir():
             yield from _sources(child, f"{prefix}{child.name}/")
+
+
+def _value_of(data: bytes | None) -> Any:
+    try:
+        return None if data is None else parse_document(data)
+    except BadInput:
+        return None  # whoever reads the file for its contents refuses it, and can say where it came from
 
 
 def _hash_of_value(value: Any) -> str | None:

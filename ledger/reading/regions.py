@@ -1,0 +1,134 @@
+"""Folders with one item per region, settled into the layout that the built-in region scorers read."""
+
+import json
+import logging
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from evalledger.ledger.progress import progress
+from evalledger.ledger.reading.folders import Tree
+from evalledger.ledger.reading.region_names import Placement, place_files
+from evalledger.ledger.reading.settled import Settled
+from evalledger.schemas.errors import BadInput, Problem, Unsupported
+from evalledger.schemas.manifest import Rules
+from evalledger.verify.items import Items
+from evalledger.verify.scoring.regions.adapter import RegionFailure, adapter_named, enough_memory, regions_in
+
+_NAMES_SHOWN = 5
+
+_PREDICTION_LAYOUTS = {
+    "ink": (
+        "REGION.tif or REGION.npy: one 2D image the size of the region.\n"
+        "Higher means ink: uint8 (0 to 255), uint16 (0 to 65535) or floats (0 to 1)."
+    ),
+    "geometry": (
+        'REGION.json, with a row in "predictions" for each target:\n'
+        '  {"id": "t1", "status": "ok", "xyz": [10.5, 20.0, 30.0]}\n'
+        '  {"id": "t2", "status": "failed", "reason": "outside the fitted range"}\n'
+        'List the points that the model was fitted to in "used_fit_ids". No target may be among them.'
+    ),
+    "segmentation": (
+        "REGION/x.tif, y.tif, z.tif and meta.json, and optionally mask.tif: a TIFXYZ surface.\n"
+        "A vertex with z <= 0 is left out."
+    ),
+}
+
+# What tifffile logs about a damaged file reaches the user as a problem or a note instead.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def settle_region_truth(tree: Tree, rules: Rules, items: Items) -> Settled:
+    """Raises `BadInput` with every problem of every region."""
+    adapter = adapter_named(rules.task)
+    placement = place_files(tree, items, adapter.truth_parts)
+    regions = regions_in(_OnDisk(placement.files), items, adapter.truth_parts)
+    problems = placement.problems + [
+        Problem("looks like a mask, and would be left out", name, remedy="Save it as REGION/mask.tif, or remove it.")
+        for name in placement.lost_masks
+    ]
+    if absent := [region for region in items.ids if region not in regions]:
+        example = f"{absent[0]}/{adapter.truth_parts[0].name}{adapter.truth_parts[0].suffixes[0]}"
+        problems.append(Problem(f"there is no truth for {_some(absent)}", remedy=f"Add files such as {example}."))
+    with progress("Checking the truth", len(regions)) as advance:
+        for region in regions.values():
+            try:
+                with enough_memory(region.id):
+                    adapter.read_truth(region, rules)
+            except RegionFailure as failure:
+                problems += _problems_of(failure, placement.origins[region.id])
+            advance(1)
+    if problems:
+        raise BadInput(problems)
+    return _settled(tree, placement, [])
+
+
+def settle_region_predictions(tree: Tree, rules: Rules, items: Items) -> Settled:
+    """Raises `BadInput` for an unknown region, or for none at all. Regions that will fail are told in the notes."""
+    adapter = adapter_named(rules.task)
+    placement = place_files(tree, items, adapter.prediction_parts)
+    if not placement.files:
+        remedy = f"With REGION such as {items.ids[0]}, give {_PREDICTION_LAYOUTS[rules.task].splitlines()[0]}"
+        placement.problems.append(Problem("no file is the prediction of a region", remedy=remedy))
+    if placement.problems:
+        raise BadInput(placement.problems)
+    regions = regions_in(_OnDisk(placement.files), items, adapter.prediction_parts)
+    notes = [f"Left out {name}, which looks like a mask." for name in placement.lost_masks]
+    if absent := [region for region in items.ids if region not in regions]:
+        notes.append(f"There is no prediction for {_some(absent)}. A missing region bars ranking.")
+    with progress("Checking the predictions", len(regions)) as advance:
+        for region in regions.values():
+            try:
+                with enough_memory(region.id):
+                    if warning := adapter.inspect(region, rules):
+                        notes.append(f"Region {region.id}: {warning}.")
+            except RegionFailure as failure:
+                causes = "; ".join(map(str, _problems_of(failure, placement.origins[region.id])[:_NAMES_SHOWN]))
+                notes.append(f"Region {region.id} will fail, which bars ranking. {causes}.")
+            except Unsupported as error:
+                notes.append(f"Region {region.id} was not checked: {error}.")
+            advance(1)
+    return _settled(tree, placement, notes)
+
+
+def sample_files(rules: Rules, items: Items) -> dict[str, bytes]:
+    """A submission template. It is made from the rules alone, so it tells nothing of the truth."""
+    builtin = rules.scorer == "builtin"
+    layout = _PREDICTION_LAYOUTS[rules.task] if builtin else "Whatever files the organiser's own scorer reads."
+    readme = f"Predictions for {rules.id}\n\nFor each region:\n{layout}\n\nThe regions:\n{items.data.decode()}"
+    files = {"README.txt": readme.encode()}
+    if builtin and rules.task == "geometry":
+        skeleton = json.dumps({"schema_version": 1, "used_fit_ids": [], "predictions": []}, indent=2) + "\n"
+        files |= {f"{region}.json": skeleton.encode() for region in items.ids}
+    return files
+
+
+class _OnDisk(Mapping[str, bytes]):
+    def __init__(self, locations: dict[str, str]) -> None:
+        self._locations = locations
+
+    def __getitem__(self, path: str) -> bytes:
+        return Path(self._locations[path]).read_bytes()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._locations)
+
+    def __len__(self) -> int:
+        return len(self._locations)
+
+
+def _settled(tree: Tree, placement: Placement, notes: list[str]) -> Settled:
+    strays = [f"Left out what is no region's file: {_some(placement.strays)}."] if placement.strays else []
+    files: dict[str, bytes | Path] = {path: Path(location) for path, location in placement.files.items()}
+    return Settled(files, tree.source, tree.notes + strays + notes)
+
+
+def _problems_of(failure: RegionFailure, names: list[str]) -> list[Problem]:
+    item = posixpath.commonpath(names) or ", ".join(names)
+    causes = [cause._replace(message=f"{failure.reason}: {cause.message}", file=item) for cause in failure.problems]
+    return causes or [Problem(failure.reason, item)]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
