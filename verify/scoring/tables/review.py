@@ -74,6 +74,7 @@ class Reviewer:
         total, by_chance = int(errors.sum()), self._found_by_chance(errors)
         found = np.cumsum(errors[queue[: self._ends[-1]]])
         return {
+            "status": "measured",
             "n_images": self._n,
             "total_errors": total,
             "priority": "normalized_entropy",

@@ -1,0 +1,104 @@
+"""Task `regression`: one number an item."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalledger.schemas.manifest import Rules
+from evalledger.verify.items import Items
+from evalledger.verify.scoring.tables import concordance, moments
+from evalledger.verify.scoring.tables.measuring import phases, primary_metric
+from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers
+from evalledger.verify.scoring.tables.resampling import Resamples
+from evalledger.verify.scoring.tables.settled import SettledTable, read_truth, refuse_unknown
+from evalledger.verify.scoring.task import Candidate, Files, MetricTraits, Scored, Task
+
+METRICS = {
+    "rmse": MetricTraits(higher_is_better=False, failure_value=None),
+    "mae": MetricTraits(higher_is_better=False, failure_value=None),
+    "r2": MetricTraits(higher_is_better=True, failure_value=None),
+    "pearson": MetricTraits(higher_is_better=True, failure_value=-1.0),
+    "spearman": MetricTraits(higher_is_better=True, failure_value=-1.0),
+    "kendall_tau": MetricTraits(higher_is_better=True, failure_value=-1.0),
+    "smape": MetricTraits(higher_is_better=False, failure_value=200.0),
+}
+
+# Each metric's estimate and its replicates.
+_OF_VALUES = {"r2": (moments.r2, moments.r2_replicates), "pearson": (moments.pearson, moments.pearson_replicates)}
+_OF_RANKS = {
+    "spearman": (concordance.spearman, concordance.spearman_replicates),
+    "kendall_tau": (concordance.kendall_tau, concordance.kendall_replicates),
+}
+
+
+@dataclass(frozen=True)
+class _Column:
+    values: Floats
+
+    @cached_property
+    def ranked(self) -> concordance.Ranked:
+        return concordance.Ranked(self.values)
+
+
+@dataclass(frozen=True)
+class _Regressed:
+    truth: _Column
+    predicted: _Column
+
+    def subset(self, rows: Integers) -> "_Regressed":
+        return _Regressed(_Column(self.truth.values[rows]), _Column(self.predicted.values[rows]))
+
+    def counts_missing(self, metric: str) -> bool:
+        return False
+
+    def estimate(self, metric: str) -> float:
+        if metric in _OF_VALUES:
+            return _OF_VALUES[metric][0](self.truth.values, self.predicted.values)
+        if metric in _OF_RANKS:
+            return _OF_RANKS[metric][0](self.truth.ranked, self.predicted.ranked)
+        mean = self._losses(metric).mean()
+        return float(np.sqrt(mean) if metric == "rmse" else mean)
+
+    def replicates(self, metric: str, resamples: Resamples) -> tuple[str, Floats]:
+        if metric in _OF_VALUES:
+            return resamples.method, _OF_VALUES[metric][1](self.truth.values, self.predicted.values, resamples)
+        if metric in _OF_RANKS:
+            return resamples.method, _OF_RANKS[metric][1](self.truth.ranked, self.predicted.ranked, resamples)
+        means = resamples.means(self._losses(metric))
+        return resamples.method, np.sqrt(means) if metric == "rmse" else means
+
+    def _losses(self, metric: str) -> Floats:
+        errors: Floats = np.abs(self.truth.values - self.predicted.values)
+        if metric == "smape":
+            sizes = np.abs(self.truth.values) + np.abs(self.predicted.values)
+            return 200 * np.divide(errors, sizes, out=errors, where=sizes > 0)
+        return errors * errors if metric == "rmse" else errors
+
+
+class RegressionScorer:
+    def __init__(self, rules: Rules, items: Items, truth: Files) -> None:
+        self._items = items
+        table, layout = read_truth(rules, truth, len(items), "value.npy")
+        values = table.values("value.npy")
+        self._rows = phases(rules, primary_metric(rules, METRICS), items, layout)
+        self._truth = {rows: _Column(rows.pick(values)) for rows in self._rows.values()}
+
+    def score(self, candidate: Candidate) -> Scored:
+        refuse_unknown(candidate.attachments, [])
+        values, missing = _read_predictions(self._items, candidate.predictions)
+        rows = self._rows[candidate.final]
+        regressed = _Regressed(self._truth[rows], _Column(rows.pick(values))) if rows.n else None
+        return Scored(rows.measure(regressed, missing, list(METRICS)))
+
+
+def _read_predictions(items: Items, files: Files) -> tuple[Floats, Flags | None]:
+    table = SettledTable(files, len(items), ["value.npy"], absent="missing.npy")
+    return table.values("value.npy"), table.absent
+
+
+def _check_predictions(rules: Rules, items: Items, files: Files) -> None:
+    _read_predictions(items, files)
+
+
+TASK = Task("table", METRICS, RegressionScorer, _check_predictions)
