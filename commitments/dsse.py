@@ -7,7 +7,7 @@ import msgspec
 
 from evalledger.commitments.canonical import canonical_json_without_floats, parse_json
 from evalledger.commitments.encoding import from_base64, to_base64
-from evalledger.commitments.notes import Signer
+from evalledger.commitments.notes import MAX_SIGNATURES, Signer
 from evalledger.schemas.errors import Malformed
 
 _URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
@@ -57,6 +57,8 @@ def parse_envelope(data: bytes) -> UnverifiedEnvelope:
         envelope = msgspec.convert(parse_json(data), _Envelope)
     except msgspec.ValidationError as error:
         raise Malformed(f"not a DSSE envelope: {error}") from error
+    if len(envelope.signatures) > MAX_SIGNATURES:  # each costs a pass over the whole payload
+        raise Malformed(f"an envelope has at most {MAX_SIGNATURES} signatures")
     signatures = tuple(_decode(entry.sig) for entry in envelope.signatures)
     return UnverifiedEnvelope(envelope.payload_type, _decode(envelope.payload), signatures)
 

@@ -12,6 +12,7 @@ from evalledger.schemas.errors import BadInput, Problem, Refused
 
 DEFAULT_SECONDS = 30.0
 
+_SILENT_SECONDS = 60.0  # however long a transfer may take, a stalled one ends sooner
 _RETRY = "Check the address and the network, then run the command again."
 
 
@@ -35,7 +36,8 @@ def host_of(url: str) -> str:
     """The host and port, without any password or token. Raises `BadInput` unless `url` is an HTTP(S) URL."""
     try:
         parsed = httpx.URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host and 0 < (parsed.port or 1) < 65536:
+        named = parsed.host and "%" not in parsed.host  # httpx escapes what no host name can hold
+        if parsed.scheme in ("http", "https") and named and 0 < (parsed.port or 1) < 65536:
             return parsed.netloc.decode()
     except (httpx.InvalidURL, UnicodeError):
         pass
@@ -63,7 +65,7 @@ def request(
     abandoned = threading.Event()
 
     def exchange(http: httpx.Client) -> None:
-        timeout = min(seconds, DEFAULT_SECONDS * 2)
+        timeout = min(seconds, _SILENT_SECONDS)
         try:
             with http.stream(method, url, content=content, headers=headers, timeout=timeout) as response:
                 outcome.set_result(_read(response, host, limit, sink, abandoned))

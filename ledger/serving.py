@@ -11,7 +11,13 @@ from evalledger.schemas.errors import Refused, Unsupported
 LOOPBACK = "127.0.0.1"
 
 _BACKLOG = 2048
-_SHUTDOWN_SECONDS = 10
+_DEFAULTS: dict[str, Any] = {
+    "access_log": False,
+    "backlog": _BACKLOG,
+    "log_level": "warning",
+    "server_header": False,
+    "timeout_graceful_shutdown": 10,
+}
 
 
 def require_server_extra() -> None:
@@ -28,8 +34,7 @@ def serve_app(app: Any, host: str, port: int, announce: Callable[[str], None], *
     require_server_extra()
     import uvicorn
 
-    defaults = {"log_level": "warning", "access_log": False, "server_header": False, "backlog": _BACKLOG}
-    config = uvicorn.Config(app, **(defaults | {"timeout_graceful_shutdown": _SHUTDOWN_SECONDS} | options))
+    config = uvicorn.Config(app, **(_DEFAULTS | options))
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]
         announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
