@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from evalledger.schemas.primitives import Count, Digest, Name, Positive, Record, Seed, Text, Time
+from evalledger.schemas.primitives import Digest, Name, Positive, Record, Seed, Text, Time
 
 RULES_VERSION = 1
 SCORER_VERSION = 1
@@ -125,7 +125,7 @@ class Rules(Record):
     title: Text | None
     source_url: Text | None
     items: Digest | None
-    item_count: Annotated[Count, Meta(le=MAX_ITEMS)]
+    item_count: Annotated[int, Meta(ge=0, le=MAX_ITEMS)]
     classes: Classes | None
     gates: dict[Name, Gate]
     primary_metric: Metric | None

@@ -80,7 +80,7 @@ def resolve(
         visibility=manifest.visibility or "private_blind",
         feedback=manifest.feedback or "none",
         prospective=bool(manifest.prospective),
-        closes_at=manifest.closes_at and format_time(manifest.closes_at),
+        closes_at=format_time(manifest.closes_at) if manifest.closes_at else None,
         max_submissions=manifest.max_submissions,
         enrolment=manifest.enrolment or "invited",
         bootstrap_samples=manifest.bootstrap_samples

@@ -1,0 +1,43 @@
+"""The published JSON Schemas, derived from the records. `python -m evalledger.schemas.catalogue` rewrites `json/`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalledger.schemas import bundle, entries, manifest, models, opening, regions, report, settings
+from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.primitives import ListedFile
+
+FOLDER = Path(__file__).with_name("json")
+
+RECORDS: dict[str, Any] = {
+    "manifest": manifest.Manifest,
+    "model-card": models.ModelCard,
+    "region-results": regions.RegionResults,
+    "geometry-truth": regions.GeometryTruth,
+    "geometry-predictions": regions.GeometryPrediction,
+    "settings": settings.Settings,
+    "header": entries.Header,
+    **{f"body-{kind}": body for kind, body in entries.BODIES.items()},
+    "opening": opening.Opening,
+    "file-list": list[ListedFile],
+    "declaration": models.Declaration,
+    "report": report.Report,
+    "standings": bundle.PublishedStandings,
+    "statement": bundle.Statement,
+}
+
+
+def json_schema(name: str) -> dict[str, Any]:
+    if name not in RECORDS:
+        raise BadInput(Problem(f"there is no schema {name!r}", remedy=f"Choose from {', '.join(RECORDS)}."))
+    identity = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": f"urn:evalledger:schema:v1:{name}"}
+    return identity | msgspec.json.schema(RECORDS[name])
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for each in RECORDS:
+        (FOLDER / f"{each}.schema.json").write_bytes(json.dumps(json_schema(each), indent=2).encode() + b"\n")

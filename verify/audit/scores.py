@@ -1,0 +1,134 @@
+"""Steps 9 and 10: open every commitment that can be opened, and recompute every report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Literal
+
+import msgspec
+
+from evalledger.schemas.entries import Score
+from evalledger.schemas.report import Report
+from evalledger.verify.audit.findings import Findings
+from evalledger.verify.comparing import differences
+from evalledger.verify.examiner import Examiner, summary_of
+from evalledger.verify.lifecycle.state import SubmissionState
+from evalledger.verify.parallel import in_parallel
+from evalledger.verify.record import Entry
+from evalledger.verify.standings import Result, Results, recorded_results, result_of
+
+Access = Literal["none", "vault", "auditor"]
+"""What is at hand of a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
+
+_DIFFERENCES_SHOWN = 10
+
+
+@dataclass
+class _Checked:
+    findings: Findings = field(default_factory=Findings)
+    results: Results = field(default_factory=dict)
+    reports: dict[tuple[int, int], Report] = field(default_factory=dict)
+
+
+@dataclass
+class ScoreAudit:
+    """`reports` keeps the recomputed reports of a public benchmark, by submission and truth version, if asked to."""
+
+    examiner: Examiner
+    findings: Findings
+    access: Access
+    time: str
+    keep_reports: bool = False
+    reports: dict[tuple[int, int], Report] = field(default_factory=dict)
+    _sound_truths: list[int] = field(default_factory=list)
+
+    def run(self, advance: Callable[[int], None]) -> Results:
+        state = self.examiner.state
+        results = recorded_results(state)
+        if self.access == "none" and not state.is_public:
+            if results:
+                first = min(score.index for each in state.submissions.values() for score in each.scores)
+                message = (
+                    f"{state.scores_published} score(s) of {state.rules.id} cannot be recomputed before the reveal"
+                )
+                self.findings.incomplete("truth-sealed", message, first)
+            return results
+        for version, truth in enumerate(state.truths, 1):
+            with self.findings.catching("truth-malformed", truth.index):
+                self.examiner.check_truth(version)
+                self._sound_truths.append(version)
+        held = [submission for submission in state.submissions.values() if submission.opening != "awaited"]
+        for checked in in_parallel(self._check_submission, held):
+            for finding in checked.findings.as_list():
+                self.findings.add(finding)
+            results |= checked.results
+            self.reports |= checked.reports
+            advance(1)
+        return results
+
+    def _check_submission(self, submission: SubmissionState) -> _Checked:
+        checked, examiner = _Checked(), self.examiner
+        with checked.findings.catching("predictions-malformed", submission.index):
+            for score in submission.scores:
+                if score.body.truth_version in self._sound_truths:
+                    self._check_score(submission, score, checked)
+            if self.access == "auditor" or examiner.state.is_public:
+                self._score_the_rest(submission, checked)
+            if not checked.results:
+                examiner.check_predictions(submission)
+        return checked
+
+    def _check_score(self, submission: SubmissionState, entry: Entry[Score], checked: _Checked) -> None:
+        score, recorded = entry.body, None
+        with checked.findings.catching("report-malformed", entry.index):
+            recorded = self.examiner.recorded_report(score)
+        if recorded is None:
+            return
+        report, attachments = self.examiner.compute_report(
+            submission, score.truth_version, final=score.final, attachments=recorded.attachments
+        )
+        if attachments.keys() != recorded.attachments.keys():
+            checked.findings.fail("report-malformed", "the report lacks an attachment", entry.index)
+        # Which release did the scoring is the one thing that a later release cannot recompute.
+        report.provenance.evaluator_sha256 = recorded.report.provenance.evaluator_sha256
+        self._compare(report, recorded.report, f"the report on {score.name}", entry, checked)
+        # An interim score is rounded from the recorded report: a last bit of ours could tip the rounding.
+        summary = summary_of(report if score.final else recorded.report, final=score.final)
+        self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
+        self._keep(
+            submission,
+            score.truth_version,
+            report,
+            result_of(self.examiner.rules, report, summary, score.final),
+            checked,
+        )
+
+    def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
+        """An operator cannot change the standings by leaving a submission unscored."""
+        for version in self.examiner.versions_unscored(submission, self.time):
+            if self.examiner.rules.scorer == "external":
+                message = f"{submission.name} has no region results, so its place is unknown"
+                checked.findings.incomplete("score-absent", message, submission.index)
+            elif version in self._sound_truths:
+                report = self.examiner.compute_report(submission, version, final=True).report
+                result = result_of(self.examiner.rules, report, summary_of(report, final=True), True)
+                self._keep(submission, version, report, result, checked)
+
+    def _keep(
+        self, submission: SubmissionState, version: int, report: Report, result: Result, checked: _Checked
+    ) -> None:
+        aggregate = self.examiner.rules.scorer == "external"
+        checked.results[submission.index, version] = result._replace(recomputed="aggregate" if aggregate else "full")
+        if self.keep_reports and self.examiner.state.is_public:
+            checked.reports[submission.index, version] = report
+
+    def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
+        found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded))
+        for difference in islice(found, _DIFFERENCES_SHOWN):
+            if self.examiner.state.is_public:
+                message = f"{what} differs from the recomputed one at {difference.path}"
+                values = {"expected": difference.expected, "found": difference.found}
+                checked.findings.fail("score-mismatch", message, entry.index, **values)
+            else:
+                checked.findings.fail("score-mismatch", f"{what} differs from the recomputed one", entry.index)
+                break

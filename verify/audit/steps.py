@@ -1,0 +1,94 @@
+"""The audit from end to end. One function serves a ledger's folder, a bundle and a server."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
+from evalledger.verify.audit.findings import Findings
+from evalledger.verify.audit.publication import check_publication
+from evalledger.verify.audit.replay import Replay, StoredEntry
+from evalledger.verify.audit.scores import Access, ScoreAudit
+from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history, check_key
+from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
+from evalledger.verify.evidence import Dating, anchored_size, date_anchor
+from evalledger.verify.examiner import Examiner
+from evalledger.verify.material import Material
+from evalledger.verify.record import Entry
+from evalledger.verify.standings import leaderboard
+
+
+class Source(Material, Protocol):
+    """An input to the audit. Its methods raise `Malformed` where it is damaged."""
+
+    access: Access
+    only: str | None
+    """The subject of a bundle's one benchmark. None for a ledger's own folder, which holds every body."""
+
+    def entries(self) -> Iterable[StoredEntry]: ...
+
+    def checkpoint(self) -> bytes: ...
+
+    def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
+        """Step 11: whatever the input holds besides the log and its material."""
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    keep_reports: bool = False
+    advance: Callable[[int], None] = lambda _: None
+    """Hears of each submission checked."""
+    also: Callable[[Examiner, Findings], None] = lambda _examiner, _findings: None
+    """A further check on each benchmark, by a caller who holds something that the input does not."""
+
+
+def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> Verdict:
+    options = options or AuditOptions()
+    findings = Findings()
+    replay = Replay(findings, source.only)
+    verdict = Verdict("fail", [])
+    with findings.catching("input-damaged"):
+        replay.run(source.entries())  # 1 to 3
+        check_checkpoint(source.checkpoint(), replay, findings)  # 4
+        verdict.trusted_by = check_key(replay, trust, findings)  # 5
+        check_history(replay, trust, findings, live=source.only is None)  # 6
+        verdict.anchors = _check_anchors(replay, trust, findings)  # 7
+        benchmarks = _check_benchmarks(source, replay, verdict.anchors, findings, options)  # 8 to 10
+        source.check_container(replay, benchmarks, findings)  # 11
+        verdict.checkpoint = replay.checkpoint_at(replay.size)
+        verdict.key = str(replay.ledger.keys[-1]) if replay.ledger.keys else None
+        verdict.predecessor = replay.ledger.predecessor
+        verdict.other_benchmarks = len(replay.subjects - {LEDGER_SUBJECT, *replay.benchmarks, source.only})
+        verdict.benchmarks = [] if findings.status == "fail" else benchmarks
+    verdict.status, verdict.findings = findings.status, findings.as_list()
+    return verdict
+
+
+def _check_anchors(replay: Replay, trust: Trust, findings: Findings) -> list[Dating]:
+    datings = []
+    by_size: dict[int, list[Entry[Anchor]]] = {}
+    for anchor in replay.ledger.anchors:
+        with findings.catching("anchor-invalid", anchor.index):
+            earlier = by_size.setdefault(anchor.body.size, [])
+            checkpoint = replay.checkpoint_at(anchor.body.size)
+            datings.append(date_anchor(anchor, checkpoint, earlier, trust.roots, trust.policies))
+            earlier.append(anchor)
+    return datings
+
+
+def _check_benchmarks(
+    source: Source, replay: Replay, datings: list[Dating], findings: Findings, options: AuditOptions
+) -> list[AuditedBenchmark]:
+    audited = []
+    for subject, state in replay.benchmarks.items():
+        if replay.unjudged & {subject, LEDGER_SUBJECT}:
+            continue
+        examiner = Examiner(state, source)
+        if not check_publication(examiner, findings):
+            continue
+        options.also(examiner, findings)
+        scores = ScoreAudit(examiner, findings, source.access, replay.time, options.keep_reports)
+        results = scores.run(options.advance)
+        board = leaderboard(state, results, time=replay.time, anchored_size=anchored_size(state, datings))
+        audited.append(AuditedBenchmark(state, board, scores.reports))
+    return audited

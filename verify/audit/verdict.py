@@ -1,0 +1,107 @@
+"""What an audit concludes, and what it leaves unshown."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from evalledger.commitments.checkpoints import Checkpoint
+from evalledger.commitments.encoding import to_base64
+from evalledger.schemas.report import Report
+from evalledger.verify.audit.findings import Finding, Status
+from evalledger.verify.evidence import Dating
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.standings import Leaderboard, Row
+
+EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
+
+
+@dataclass
+class AuditedBenchmark:
+    state: BenchmarkState
+    leaderboard: Leaderboard
+    reports: dict[tuple[int, int], Report]
+    """By submission and truth version. Filled only for a public benchmark, and only if asked for."""
+
+
+@dataclass
+class Verdict:
+    """After a failure `benchmarks` is empty: standings from an input that does not hold are worth nothing."""
+
+    status: Status
+    findings: list[Finding]
+    checkpoint: Checkpoint | None = None
+    key: str | None = None
+    trusted_by: str | None = None
+    predecessor: str | None = None
+    benchmarks: list[AuditedBenchmark] = field(default_factory=list)
+    other_benchmarks: int = 0
+    anchors: list[Dating] = field(default_factory=list)
+    receipt: dict[str, Any] | None = None
+    """The entry that was proven, when the input was a receipt."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for benchmark in self.benchmarks for row in benchmark.leaderboard.rows]
+
+    @property
+    def not_shown(self) -> list[str]:
+        """What even a PASS of this input does not prove."""
+        if self.receipt is not None:
+            return ["A receipt shows that one entry is in the log, and nothing about the other entries or any score."]
+        rows, states = self.rows, [benchmark.state for benchmark in self.benchmarks]
+        remarks = [
+            "No ledger proves that the holder of the truth kept it to themselves, or that no second ledger exists.",
+            "Entries made after this checkpoint, such as a correction or a withdrawal, are not seen.",
+        ]
+        if any(state.rules.visibility == "public" for state in states):
+            remarks.append("Submissions of order `open` were made against public truth: no blindness is claimed.")
+        if any(row.evidence == "self-asserted" and row.order != "open" for row in rows):
+            remarks.append("Without a trusted anchor, times rest on the operator's own clock.")
+        if any(row.by_operator for row in rows):
+            remarks.append("Submissions with no author's signature were entered by the holder of the truth.")
+        if any(row.recomputed == "aggregate" for row in rows):
+            remarks.append("Region scores from an external scorer are the operator's word; their mean was recomputed.")
+        if any(state.rules.evaluation_data is not None for state in states):
+            remarks.append("What a model was trained on is its author's word.")
+        if any(state.rules.frozen for state in states):
+            remarks.append("Frozen files are named by their hashes; compare your copies with --frozen DIR.")
+        if self.predecessor:
+            remarks.append("This ledger succeeds another, whose entries are not in it.")
+        return remarks
+
+    def as_json(self) -> dict[str, Any]:
+        checkpoint = self.checkpoint and self.checkpoint._asdict() | {"root": to_base64(self.checkpoint.root)}
+        document = {
+            "status": self.status,
+            "findings": self.findings,
+            "checkpoint": checkpoint,
+            "key": self.key,
+            "trusted_by": self.trusted_by,
+            "predecessor": self.predecessor,
+            "phase": self.benchmarks[0].leaderboard.phase if len(self.benchmarks) == 1 else None,
+            "other_benchmarks": self.other_benchmarks,
+            "rows": self.rows,
+            "benchmarks": [_describe(benchmark) for benchmark in self.benchmarks],
+            "anchors": self.anchors,
+            "receipt": self.receipt,
+            "not_shown": self.not_shown,
+        }
+        result: dict[str, Any] = msgspec.to_builtins(document)
+        return result
+
+
+def _describe(benchmark: AuditedBenchmark) -> dict[str, Any]:
+    board, reveal = benchmark.leaderboard, benchmark.state.reveal
+    return {
+        "benchmark": board.benchmark,
+        "phase": board.phase,
+        "rules": benchmark.state.rules,
+        "truth_version": len(benchmark.state.truths),
+        "earlier_standings": board.standings[:-1],
+        "events": [
+            {"entry": event.index, "time": event.time, "kind": event.body.kind, "body": event.body}
+            for event in benchmark.state.events[1:]
+        ],
+        "custody_attestation": reveal and reveal.body.custody,
+    }

@@ -1,0 +1,208 @@
+"""A benchmark's state, which is nothing but its entries folded in order."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from evalledger.schemas.bundle import Order
+from evalledger.schemas.entries import (
+    OPERATOR,
+    AboutSubmission,
+    Amendment,
+    Body,
+    Close,
+    Disclosure,
+    Disqualification,
+    Enrolled,
+    Extension,
+    Opened,
+    Publication,
+    Reveal,
+    Score,
+    Submission,
+    TruthSeal,
+    Withdrawal,
+)
+from evalledger.schemas.manifest import Rules
+from evalledger.schemas.opening import Role
+from evalledger.verify.record import Entry
+
+Phase = Literal["published", "open", "closed", "revealed"]
+
+
+class SubmissionState(msgspec.Struct, gc=False):
+    index: int
+    time: str
+    name: str
+    author: str
+    commitment: str
+    late: bool
+    failure: str | None
+    scores_seen: int
+    opening: Literal["held", "awaited", "too-late"]
+    """`awaited` while only the commitment is known; `too-late` if it was opened after a final score or the reveal."""
+    replaced_by: int | None = None
+    withdrawal: Entry[Withdrawal] | None = None
+    disqualification: Entry[Disqualification] | None = None
+    scores: tuple[Entry[Score], ...] = ()
+
+    @property
+    def signed(self) -> bool:
+        return is_key(self.author)
+
+    @property
+    def scorable(self) -> bool:
+        return self.opening != "awaited" and self.failure is None
+
+    def score_for(self, truth_version: int, final: bool) -> Entry[Score] | None:
+        return next((s for s in self.scores if (s.body.truth_version, s.body.final) == (truth_version, final)), None)
+
+
+def is_key(author: str) -> bool:
+    """Whether an author is a public key. The operator and its teams have no '+' in their names."""
+    return "+" in author
+
+
+@dataclass(slots=True)
+class BenchmarkState:
+    """The rules need only the entries that `lookup_keys` selects, so a writer may fold just those."""
+
+    publication: Entry[Publication]
+    events: list[Entry[Body]] = field(default_factory=list)
+    """The entries that concern the whole benchmark, the publication included."""
+    truths: list[Entry[TruthSeal | Amendment]] = field(default_factory=list)
+    closes_at: str | None = None
+    close: Entry[Close] | None = None
+    disclosures: list[Entry[Disclosure]] = field(default_factory=list)
+    reveal: Entry[Reveal] | None = None
+    submissions: dict[int, SubmissionState] = field(default_factory=dict)
+    current: dict[str, SubmissionState] = field(default_factory=dict)
+    """The latest submission under each name."""
+    reserved: dict[str, str] = field(default_factory=dict)
+    enrolled: dict[str, str] = field(default_factory=dict)
+    sequences: dict[str, int] = field(default_factory=dict)
+    scores_published: int = 0
+    has_final_score: bool = False
+
+    def __post_init__(self) -> None:
+        self.events.append(self.publication)
+        self.closes_at = self.rules.closes_at
+
+    @property
+    def rules(self) -> Rules:
+        return self.publication.body.rules
+
+    @property
+    def publication_hash(self) -> str:
+        return self.publication.leaf.hex()
+
+    @property
+    def is_public(self) -> bool:
+        """Whether truth, predictions and full reports are open to everyone."""
+        return self.reveal is not None or self.rules.visibility == "public"
+
+    def is_closed(self, time: str) -> bool:
+        return bool(self.close or self.reveal or (self.closes_at and time >= self.closes_at))
+
+    def scores_are_final(self, time: str) -> bool:
+        return self.is_public or self.is_closed(time)
+
+    def phase(self, time: str) -> Phase:
+        if self.reveal:
+            return "revealed"
+        if self.is_closed(time):
+            return "closed"
+        return "open" if self.truths or self.rules.prospective else "published"
+
+    def owner_of(self, name: str) -> str | None:
+        return self.current[name].author if name in self.current else self.reserved.get(name)
+
+    def order_of(self, submission: SubmissionState) -> Order:
+        if self.reveal and submission.index > self.reveal.index:
+            return "not-blind"
+        for disclosure in self.disclosures:
+            occurred_at = disclosure.body.occurred_at
+            if submission.index > disclosure.index or (occurred_at and submission.time >= occurred_at):
+                return "not-blind"
+        if submission.late:
+            return "late"
+        if self.rules.visibility == "public":
+            return "open"
+        return "adaptive" if submission.scores_seen else "blind"
+
+    def openable(self) -> dict[str, tuple[Role, str]]:
+        """The role and author of every commitment whose opening the operator must hold."""
+        found: dict[str, tuple[Role, str]] = {truth.body.commitment: ("truth", OPERATOR) for truth in self.truths}
+        for submission in self.submissions.values():
+            if submission.opening != "awaited":
+                found[submission.commitment] = ("predictions", submission.author)
+                found.update((score.body.commitment, ("report", OPERATOR)) for score in submission.scores)
+        return found
+
+    def apply(self, entry: Entry[Any]) -> None:
+        """Fold in an entry that the rules have admitted."""
+        body = entry.body
+        if isinstance(body, Submission):
+            self._add_submission(entry)
+        elif isinstance(body, AboutSubmission):
+            self._annotate(self.submissions[body.submission], entry)
+        elif isinstance(body, Enrolled):
+            self.reserved[body.name], self.enrolled[body.author] = body.author, body.name
+        else:
+            self._add_event(entry)
+
+    def _add_submission(self, entry: Entry[Submission]) -> None:
+        body = entry.body
+        submission = SubmissionState(
+            entry.index,
+            entry.time,
+            body.name,
+            sys.intern(body.author),
+            body.commitment,
+            body.late,
+            body.failure,
+            self.scores_published,
+            "awaited" if body.hash_only else "held",
+        )
+        if earlier := self.current.get(body.name):
+            earlier.replaced_by = entry.index
+        self.submissions[entry.index] = self.current[body.name] = submission
+        self.sequences[submission.author] = body.sequence
+
+    def _annotate(self, submission: SubmissionState, entry: Entry[Any]) -> None:
+        match entry.body:
+            case Opened():
+                submission.opening = "too-late" if self.has_final_score or self.reveal else "held"
+            case Withdrawal():
+                submission.withdrawal = entry
+            case Disqualification():
+                submission.disqualification = entry
+            case Score(final=final):
+                submission.scores += (entry,)
+                self.scores_published += 1
+                self.has_final_score |= final
+
+    def _add_event(self, entry: Entry[Any]) -> None:
+        self.events.append(entry)
+        match entry.body:
+            case TruthSeal() | Amendment():
+                self.truths.append(entry)
+            case Extension(closes_at=closes_at):
+                self.closes_at = closes_at
+            case Close():
+                self.close = entry
+            case Disclosure():
+                self.disclosures.append(entry)
+            case Reveal():
+                self.reveal = entry
+
+
+def lookup_keys(body: Body) -> tuple[str | None, str | None]:
+    """The name and the author that an entry concerns.
+
+    To judge it, the rules need the benchmark's entries with no name, those with its name, and its author's enrolment
+    and latest submission. Nothing else matters, however long the log is.
+    """
+    return getattr(body, "name", None), getattr(body, "author", None)

@@ -1,0 +1,148 @@
+"""What the log points to: artifacts by their digest, and committed files through their opening."""
+
+from collections.abc import Iterator, Mapping
+from typing import IO, Protocol
+
+import msgspec
+
+from evalledger.commitments.canonical import canonical_json_without_floats
+from evalledger.commitments.digests import chunks, digest_of, digest_of_chunks
+from evalledger.commitments.salted import commitment_to
+from evalledger.schemas.errors import Malformed, Refused
+from evalledger.schemas.opening import Opening, Role
+from evalledger.schemas.primitives import Digest
+
+MAX_OPENING_BYTES = 1 << 30
+MAX_SCORED_FILE_BYTES = 16 << 30
+
+DATA = "data/"
+DECLARATION = "declaration.json"
+CARD = "card.json"
+REPORT = "report.json"
+
+
+class Material(Protocol):
+    """A bundle, or a ledger's folder. Nothing that it returns is trusted."""
+
+    def opening(self, commitment: str) -> bytes | None: ...
+
+    def artifact(self, sha256: str) -> IO[bytes] | None: ...
+
+
+def read_artifact(material: Material, digest: Digest, what: str, code: str = "artifact-mismatch") -> bytes:
+    """Raises `Refused` if the artifact is absent or is not the one named."""
+    if digest.size > MAX_SCORED_FILE_BYTES:
+        raise Refused("artifact-too-large", f"{what} is larger than {MAX_SCORED_FILE_BYTES >> 30} GiB")
+    with _open_artifact(material, digest, what) as stream:
+        # Read in steps, so that a size which is only claimed reserves no more than one step.
+        parts, left = [], digest.size + 1
+        while left and (part := stream.read(min(left, 256 << 20))):
+            parts.append(part)
+            left -= len(part)
+    data = b"".join(parts)
+    _require_same(digest_of(data), digest, what, code)
+    return data
+
+
+def encode_opening(opening: Opening) -> bytes:
+    return canonical_json_without_floats(opening)
+
+
+def decode_opening(data: bytes) -> Opening:
+    try:
+        opening = msgspec.json.decode(data, type=Opening)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Malformed("not an opening") from error
+    if encode_opening(opening) != data:
+        raise Malformed("the opening is not canonical JSON")
+    return opening
+
+
+class Committed(Mapping[str, bytes]):
+    """The files behind one commitment. No bytes come out that the commitment does not bind.
+
+    Raises `Refused` with the code `material-missing`, or with `<role>-mismatch`.
+    """
+
+    def __init__(self, material: Material, commitment: str, *, role: Role, publication: str, author: str) -> None:
+        self._material, self._role = material, role
+        data = material.opening(commitment)
+        if data is None:
+            raise Refused("material-missing", f"the opening of the {role} is missing")
+        try:
+            self.opening = decode_opening(data)
+            opens = commitment_to(self.opening, role=role, publication=publication, author=author) == commitment
+        except Malformed:
+            opens = False
+        if not opens:
+            raise Refused(f"{role}-mismatch", f"the {role} shown is not what was committed")
+        self._digests = {file.path: Digest(file.sha256, file.size) for file in self.opening.files}
+        self._unread = set(self._digests)
+
+    def __getitem__(self, path: str) -> bytes:
+        data = read_artifact(self._material, self._digests[path], f"{path} of the {self._role}", self._code)
+        self._unread.discard(path)
+        return data
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._digests
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._digests)
+
+    def __len__(self) -> int:
+        return len(self._digests)
+
+    @property
+    def data(self) -> Mapping[str, bytes]:
+        """The part that a task reads: what lies under `data/`, by the rest of its path."""
+        return _Under(self, DATA)
+
+    def require_only(self, *names: str) -> None:
+        """Raise `Malformed` for any file that is neither under `data/` nor one of `names`."""
+        for path in self:
+            if not path.startswith(DATA) and path not in names:
+                raise Malformed(f"{path} has no place in the {self._role}")
+
+    def check_unread(self) -> None:
+        """Hash whatever no scorer asked for, without holding it in memory."""
+        for path in sorted(self._unread):
+            what, digest = f"{path} of the {self._role}", self._digests[path]
+            with _open_artifact(self._material, digest, what) as stream:
+                _require_same(digest_of_chunks(chunks(stream)), digest, what, self._code)
+            self._unread.discard(path)
+
+    @property
+    def _code(self) -> str:
+        return f"{self._role}-mismatch"
+
+
+class _Under(Mapping[str, bytes]):
+    def __init__(self, files: Mapping[str, bytes], prefix: str) -> None:
+        self._files = files
+        self._paths = {path.removeprefix(prefix): path for path in files if path.startswith(prefix)}
+
+    def __getitem__(self, path: str) -> bytes:
+        return self._files[self._paths[path]]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def _open_artifact(material: Material, digest: Digest, what: str) -> IO[bytes]:
+    stream = material.artifact(digest.sha256)
+    if stream is None:
+        raise Refused("material-missing", f"{what} is missing")
+    return stream
+
+
+def _require_same(found: Digest, expected: Digest, what: str, code: str) -> None:
+    # The digests stay out of the message: that of a sealed truth would let anyone test guesses.
+    if found != expected:
+        raise Refused(code, f"{what} is not what was committed")

@@ -1,0 +1,110 @@
+"""Entries as bytes, and the messages that keys sign. Each value has exactly one encoding."""
+
+from typing import Generic, TypeVar
+
+import msgspec
+
+from evalledger.commitments.canonical import canonical_json, canonical_json_without_floats
+from evalledger.commitments.digests import sha256_hex
+from evalledger.schemas.entries import BODIES, Body, Header, Publication, Score
+from evalledger.schemas.errors import Malformed, Unsupported
+from evalledger.schemas.primitives import FORMAT_VERSION
+
+MAX_HEADER_BYTES = 1 << 10
+MAX_BODY_BYTES = 32 << 20
+
+B = TypeVar("B", bound=Body, covariant=True)
+
+_DECODE_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
+_decode_header = msgspec.json.Decoder(Header).decode
+_BODY_DECODERS = {kind: msgspec.json.Decoder(body) for kind, body in BODIES.items()}
+_WITH_FLOATS = (Publication, Score)
+
+
+class Entry(msgspec.Struct, Generic[B], frozen=True, gc=False):
+    index: int
+    time: str
+    leaf: bytes
+    body: B
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+def subject_of(benchmark: str) -> str:
+    return sha256_hex(benchmark.encode(errors="replace"))
+
+
+def encode_header(header: Header) -> bytes:
+    return canonical_json_without_floats(header)
+
+
+def decode_header(data: bytes) -> Header:
+    """Raises `Malformed` unless `data` is a canonical header, and `Unsupported` if it is of a later format."""
+    try:
+        header = _decode_header(data)
+    except _DECODE_ERRORS as error:
+        _require_known_version(data)
+        raise Malformed(f"not a header: {error}") from error
+    if header.v != FORMAT_VERSION:
+        _require_known_version(data)
+    if canonical_json_without_floats(header) != data:
+        raise Malformed("the header is not canonical JSON")
+    return header
+
+
+def encode_body(body: Body) -> bytes:
+    return canonical_json(body) if type(body) in _WITH_FLOATS else canonical_json_without_floats(body)
+
+
+def decode_body(kind: str, data: bytes) -> Body:
+    """Raises `Malformed` unless `data` is a canonical body of that kind, and `Unsupported` for an unknown kind."""
+    decoder = _BODY_DECODERS.get(kind)
+    if decoder is None:
+        raise Unsupported(f"entries of kind {kind!r} are not known to this release")
+    if len(data) > MAX_BODY_BYTES:
+        raise Malformed(f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
+    try:
+        body = decoder.decode(data)
+    except _DECODE_ERRORS as error:
+        raise Malformed(f"not a body of kind {kind}: {error}") from error
+    if encode_body(body) != data:
+        raise Malformed("the body is not canonical JSON")
+    return body
+
+
+def submission_message(
+    *, publication: str, name: str, author: str, sequence: int, commitment: str, hash_only: bool
+) -> bytes:
+    return _message(
+        "submission",
+        publication=publication,
+        name=name,
+        author=author,
+        sequence=sequence,
+        commitment=commitment,
+        hash_only=hash_only,
+    )
+
+
+def withdrawal_message(*, publication: str, commitment: str, submission: int, reason: str) -> bytes:
+    return _message("withdrawal", publication=publication, commitment=commitment, submission=submission, reason=reason)
+
+
+def rotation_message(*, prev: str, old: str, new: str) -> bytes:
+    return _message("rotation", prev=prev, old=old, new=new)
+
+
+def _message(purpose: str, **fields: object) -> bytes:
+    # A note's text ends in a line feed and DSSE's begins with "DSSEv1", so neither can pass for one of these.
+    return canonical_json_without_floats({"domain": f"evalledger/{purpose}/v1", **fields})
+
+
+def _require_known_version(data: bytes) -> None:
+    try:
+        version = msgspec.json.decode(data, type=_Versioned).v
+    except _DECODE_ERRORS:
+        return
+    if version > FORMAT_VERSION:
+        raise Unsupported(f"format {version} is newer than this release, which reads format {FORMAT_VERSION}")

@@ -1,0 +1,181 @@
+"""The leaderboard: every submission, with its place or with the reasons why it has none."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from evalledger.schemas.bundle import Placing, PublishedStandings
+from evalledger.schemas.entries import Amendment, Summary
+from evalledger.schemas.manifest import Comparison, Metric, Rules
+from evalledger.schemas.report import Interval, Measurement
+from evalledger.verify import ranking
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase, SubmissionState
+
+Evidence = Literal["anchored", "self-asserted"]
+Recomputed = Literal["full", "aggregate", "none"]
+
+
+class Result(NamedTuple):
+    """A submission's score under one truth. `measurement` is there when paired bands may be drawn from it."""
+
+    summary: Summary
+    final: bool
+    recomputed: Recomputed = "none"
+    measurement: Measurement | None = None
+
+
+Results = dict[tuple[int, int], Result]
+"""By the submission's index and the truth's version."""
+
+
+class Row(Placing):
+    benchmark: str
+    author: str
+    by_operator: bool
+    """The holder of the truth also made, or at least entered, this submission."""
+    time: str
+    scores_seen: int
+    evidence: Evidence
+    recomputed: Recomputed
+    remark: str | None
+    rank_range: tuple[int, int] | None = None
+
+
+class Standings(msgspec.Struct):
+    truth_version: int
+    correction: str | None
+    final: bool
+    bands_by: Comparison
+    rows: list[Row]
+
+
+class Leaderboard(msgspec.Struct):
+    benchmark: str
+    title: str | None
+    task: str
+    metric: Metric | None
+    phase: Phase
+    standings: list[Standings]
+    """Under each version of the truth, oldest first."""
+
+    @property
+    def rows(self) -> list[Row]:
+        """The standings under the latest truth."""
+        return self.standings[-1].rows
+
+    def published(self) -> PublishedStandings:
+        """The part that is the same for every reader, whatever they trust."""
+        fields = Placing.__struct_fields__
+        return PublishedStandings(
+            [[Placing(*(getattr(row, name) for name in fields)) for row in each.rows] for each in self.standings]
+        )
+
+
+def result_of(rules: Rules, report: Measurement, summary: Summary, final: bool) -> Result:
+    return Result(summary, final, measurement=report if rules.comparison == "paired" else None)
+
+
+def recorded_results(state: BenchmarkState) -> Results:
+    # A final score always follows the interim one in the log, and so takes its place.
+    return {
+        (submission.index, score.body.truth_version): Result(score.body.summary, score.body.final)
+        for submission in state.submissions.values()
+        for score in submission.scores
+    }
+
+
+def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_size: int = 0) -> Leaderboard:
+    """`anchored_size` is how many of the log's entries a trusted anchor shows to have been in time."""
+    rules = state.rules
+    versions = range(1, max(len(state.truths), 1) + 1)
+    standings = [_standings(state, results, version, anchored_size) for version in versions]
+    return Leaderboard(rules.id, rules.title, rules.task, rules.primary_metric, state.phase(time), standings)
+
+
+def _standings(state: BenchmarkState, results: Results, version: int, anchored_size: int) -> Standings:
+    scored = {index: result for (index, of), result in results.items() if of == version}
+    final = any(result.final for result in scored.values())
+    # Interim scores may come from other rows, and are never ranked beside final ones.
+    scored = {index: result for index, result in scored.items() if result.final == final}
+    rows = [_row(state, each, scored.get(index), anchored_size) for index, each in state.submissions.items()]
+    metric = state.rules.primary_metric
+    sign = 1 if metric is None or metric.higher_is_better else -1
+    ranked = sorted((row for row in rows if not row.reasons), key=lambda row: -sign * (row.estimate or 0))
+    paired = final and state.is_public and state.rules.comparison == "paired"
+    _place(ranked, sign, scored if paired else None)
+    ranked.sort(key=lambda row: (row.rank, row.entry))
+    truth = state.truths[version - 1].body if state.truths else None
+    correction = truth.reason if isinstance(truth, Amendment) else None
+    unranked = [row for row in rows if row.reasons]
+    return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked)
+
+
+def _place(rows: list[Row], sign: int, paired: Mapping[int, Result] | None) -> None:
+    estimates = [sign * (row.estimate or 0) for row in rows]
+    intervals = [_oriented(row.ci95, sign) or (value, value) for row, value in zip(rows, estimates, strict=True)]
+    measurements = [found for row in rows if paired and (found := paired[row.entry].measurement)]
+    if len(measurements) == len(rows) > 1:
+        from evalledger.verify.scoring.paired import simultaneous
+
+        labels = ranking.connected_groups(simultaneous(measurements).tolist())
+    else:
+        labels = ranking.overlap_groups(intervals)
+    places = zip(rows, ranking.ranks(estimates), ranking.bands(labels), ranking.rank_ranges(intervals), strict=True)
+    for row, rank, band, (best, worst) in places:
+        row.rank, row.band, row.rank_range = rank, band, (min(best, rank), max(worst, rank))
+
+
+def _oriented(interval: Interval | None, sign: int) -> Interval | None:
+    return interval if interval is None or sign > 0 else (-interval[1], -interval[0])
+
+
+def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:
+    order = state.order_of(submission)
+    reasons = standing_reasons(submission)
+    if order in ("late", "not-blind"):
+        reasons.append(order)
+    summary = result.summary if result else None
+    if summary is None:
+        if submission.scorable:
+            reasons.append("unscored")
+    elif not summary.rank_eligible:
+        reasons.append("failures" if summary.failures else "model-card")
+    elif summary.estimate is None:
+        reasons.append("undefined")
+    mishap = submission.disqualification or submission.withdrawal
+    return Row(
+        submission.name,
+        submission.index,
+        summary.estimate if summary else None,
+        summary.ci95 if summary else None,
+        summary.n if summary else None,
+        None,
+        None,
+        order,
+        reasons,
+        state.rules.id,
+        submission.author,
+        not submission.signed,
+        submission.time,
+        submission.scores_seen,
+        "anchored" if submission.index < anchored_size else "self-asserted",
+        result.recomputed if result else "none",
+        mishap.body.reason if mishap else submission.failure,
+    )
+
+
+def standing_reasons(submission: SubmissionState) -> list[str]:
+    """What the log alone holds against a submission."""
+    reasons = []
+    if submission.failure is not None:
+        reasons.append("failed")
+    if submission.opening != "held":
+        reasons.append("unopened" if submission.opening == "awaited" else "opened-late")
+    if submission.replaced_by is not None:
+        reasons.append("replaced")
+    if submission.withdrawal:
+        reasons.append("withdrawn")
+    if submission.disqualification:
+        reasons.append("disqualified")
+    return reasons
