@@ -73,3 +73,18 @@ def new_output(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     with replacing(path.absolute(), mode) as stream:
         yield stream
         require_new(path)
+
+
+@contextmanager
+def new_output_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `path` if the block ends well."""
+    import shutil
+
+    require_new(path)
+    staged = temporary_beside(path.absolute())
+    staged.mkdir()
+    try:
+        yield staged
+        os.rename(staged, path)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)

@@ -11,10 +11,10 @@ display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Advance]:
+def progress(label: str, total: int | None = None, *, shown: bool = True) -> Iterator[Advance]:
     """Yields a function to call with each amount of work done."""
     show = display.get()
-    if show is None:
+    if show is None or not shown:
         yield lambda _: None
     else:
         with show(label, total) as advance:

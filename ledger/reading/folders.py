@@ -47,9 +47,11 @@ def walk(path: Path) -> Tree:
         elif tree.files.setdefault(name, location) != location:
             problems.append(Problem("has the same name as another file, but for how accents are stored", location))
 
-    if not path.is_dir():
+    pending: list[tuple[str, str, tuple[str, ...]]] = []
+    if path.is_dir():
+        pending.append((str(path), "", (os.path.realpath(path),)))
+    else:
         add(path.name, str(path), stat.S_ISREG(path.stat().st_mode))
-    pending = [(str(path), "", (os.path.realpath(path),))] if path.is_dir() else []
     while pending and len(tree.files) <= MAX_FILES:
         folder, prefix, ancestors = pending.pop()
         with os.scandir(folder) as children:

@@ -1,0 +1,240 @@
+"""An open ledger, and the steps that all of its actions share: find, seal, append, release."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from evalledger.commitments.keys import VerifierKey
+from evalledger.commitments.salted import commitment_to, new_opening
+from evalledger.ledger.files import write_durably
+from evalledger.ledger.progress import progress
+from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable
+from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
+from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
+from evalledger.ledger.store.shelves import Content, LocalArtifacts, Shelf, Shelves
+from evalledger.ledger.store.writer import Clock, Transaction, Writer, encode_checked, system_clock
+from evalledger.schemas.entries import OPERATOR, Body
+from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.schemas.opening import Opening, Role
+from evalledger.schemas.primitives import ListedFile, format_time
+from evalledger.schemas.settings import Settings
+from evalledger.verify.contracts import parse_contract
+from evalledger.verify.lifecycle.rules import admit
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, lookup_keys
+from evalledger.verify.material import decode_opening, encode_opening
+from evalledger.verify.parallel import in_parallel
+from evalledger.verify.record import Entry, subject_of
+
+DEFAULT_FOLDER = ".ledger"
+VAULT = "private"
+SETTINGS = "settings.json"
+
+PathLike = str | os.PathLike[str]
+
+
+class Recorded(msgspec.Struct):
+    """An entry that is durable. `notes` is what its author should hear."""
+
+    benchmark: str | None
+    entry: int
+    kind: str
+    time: str
+    notes: list[str] = msgspec.field(default_factory=list)
+
+    @classmethod
+    def of(cls, benchmark: str | None, entry: Entry[Any], notes: Iterable[str] = ()) -> "Recorded":
+        return cls(benchmark, entry.index, entry.body.kind, entry.time, list(notes))
+
+
+class Sealed(NamedTuple):
+    commitment: str
+    opening: Opening
+
+
+def find_ledger(folder: PathLike | None = None) -> Path | None:
+    """The folder named, or `LEDGER_DIR`, or the nearest `.ledger` from here upward. None if there is no ledger."""
+    named = folder or os.environ.get("LEDGER_DIR")
+    if named:
+        candidates = [Path(named), Path(named) / DEFAULT_FOLDER]
+    else:
+        candidates = [parent / DEFAULT_FOLDER for parent in (Path.cwd(), *Path.cwd().parents)]
+    return next((candidate for candidate in candidates if (candidate / FILE_NAME).exists()), None)
+
+
+def require_ledger(folder: PathLike | None = None) -> Path:
+    found = find_ledger(folder)
+    if found is None:
+        where = folder or os.environ.get("LEDGER_DIR") or "this folder or above it"
+        raise BadInput(Problem(f"there is no ledger in {where}", remedy="Run: ledger init"))
+    return found
+
+
+class LedgerBase:
+    """Use one object per thread. Any number of threads and processes may have the same ledger open."""
+
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        *,
+        home: PathLike | None = None,
+        passphrase: AskPassphrase = passphrase_from_environment,
+        clock: Clock = system_clock,
+    ) -> None:
+        self.folder = require_ledger(folder).absolute()
+        self.clock = clock
+        self._home = home
+        self.database = Database(connect(self.folder / FILE_NAME, "mode=rw"))
+        try:
+            if self.database.is_blank():
+                raise BadInput(Problem("the ledger was never finished", str(self.folder), remedy="Run: ledger init"))
+            self.database.check_format()
+            make_durable(self.database.connection)
+        except BaseException:
+            self.database.connection.close()
+            raise
+        self.keyring = Keyring(self.folder / VAULT / "keys", passphrase)
+        self.public = Shelf(self.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        self.database.connection.close()
+        if "_writer" in vars(self):
+            self._writer.pin.close()
+
+    @cached_property
+    def home(self) -> Path:
+        """The folder of pins."""
+        return Path(self._home) if self._home else state_folder()
+
+    @cached_property
+    def vault(self) -> Shelf:
+        return Shelf(self.folder / VAULT)
+
+    @cached_property
+    def material(self) -> Shelves:
+        """Everything that the operator can open."""
+        return Shelves(self.public, self.vault)
+
+    @property
+    def keys(self) -> list[VerifierKey]:
+        """Every public key that the ledger has had, the current one last."""
+        return self.database.ledger_state().keys
+
+    @property
+    def key(self) -> str:
+        """The current public key, as a vkey."""
+        return str(self.keys[-1])
+
+    @property
+    def settings(self) -> Settings:
+        path = self.folder / SETTINGS
+        return parse_contract(path.read_bytes(), Settings, str(path)) if path.exists() else Settings()
+
+    def save_settings(self, settings: Settings) -> None:
+        write_durably(self.folder / SETTINGS, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+
+    def now(self) -> str:
+        """The time that an entry would get."""
+        return max(format_time(self.clock()), self.database.last_time())
+
+    def state(self, benchmark: str) -> BenchmarkState:
+        """A benchmark with all of its submissions."""
+        return self._found(benchmark, self.database.state(subject_of(benchmark)))
+
+    def state_for(self, benchmark: str, name: str | None = None, author: str | None = None) -> BenchmarkState:
+        """A benchmark with only what concerns this name and author. The cost does not grow with the log."""
+        return self._found(benchmark, self.database.state_for(subject_of(benchmark), name, author))
+
+    def submission(self, benchmark: str, name: str) -> tuple[BenchmarkState, SubmissionState]:
+        """The latest submission under `name`. `NAME@INDEX` picks one that was replaced."""
+        name, _, index = name.partition("@")
+        state = self.state_for(benchmark, name)
+        found = state.submissions.get(int(index)) if index.isdecimal() and len(index) < 19 else None
+        found = found if index else state.current.get(name)
+        if found is None:
+            remedy = f"See: ledger leaderboard {benchmark}"
+            raise BadInput(Problem(f"{benchmark} has no such submission as {name!r}", remedy=remedy))
+        return state, found
+
+    def transaction(self) -> AbstractContextManager[Transaction]:
+        return self._writer.transaction()
+
+    def require_admissible(self, state: BenchmarkState | None, benchmark: str, body: Body) -> None:
+        """Ask the rules before any work is done or any file is written. They are asked again when it counts."""
+        encode_checked(body)
+        admit(state, subject_of(benchmark), self.now(), body)
+
+    def append(self, benchmark: str, body: Body, notes: Iterable[str] = ()) -> Recorded:
+        with self.transaction() as transaction:
+            state = self.state_for(benchmark, *lookup_keys(body))
+            entry = transaction.append(subject_of(benchmark), body, state)
+        return Recorded.of(benchmark, entry, notes)
+
+    def seal(self, state: BenchmarkState, role: Role, files: Mapping[str, Content], author: str = OPERATOR) -> Sealed:
+        """Copy files into the vault under a fresh salt. `keep` then makes them durable."""
+        paths, listed = list(files), []
+        many = any(isinstance(content, Path) for content in files.values())
+        stored = (in_parallel if many else map)(self.vault.artifacts.put, list(files.values()))
+        with progress(f"Sealing the {role}", len(paths), shown=many) as advance:
+            for path, digest in zip(paths, stored, strict=True):
+                listed.append(ListedFile(path, digest.sha256, digest.size))
+                advance(1)
+        opening = new_opening(listed)
+        return Sealed(commitment_to(opening, role=role, publication=state.publication_hash, author=author), opening)
+
+    def keep(self, *sealed: Sealed) -> None:
+        """Salts and files are on disk before any entry names their commitment."""
+        self.vault.put_openings((each.commitment, encode_opening(each.opening)) for each in sealed)
+
+    def release(self, state: BenchmarkState, commitments: Iterable[str] | None = None) -> None:
+        """Once a benchmark is public, put what it committed on the public shelf. Safe to repeat after a crash."""
+        if not state.is_public:
+            return
+        wanted = state.openable() if commitments is None else commitments
+        pending = {each: self.vault.opening(each) for each in wanted if not self.public.opening_path(each).exists()}
+        artifacts, openings = LocalArtifacts(self.folder), []
+        for commitment, data in pending.items():
+            if data is None:
+                raise Refused("material-missing", "an opening is missing from the vault", "Run: ledger verify")
+            openings.append((commitment, data))
+            for file in decode_opening(data).files:
+                artifacts.adopt(file.sha256, self.vault.artifacts)
+        if openings:
+            self.public.put_openings(openings)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        keys = self.keys
+        self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin
+        return Writer(self.database, PinFile(pin_path(self.home, keys[0])), self.keyring.signer, self.clock)
+
+    def _found(self, benchmark: str, state: BenchmarkState | None) -> BenchmarkState:
+        if state is not None:
+            return state
+        from difflib import get_close_matches
+
+        known = [entry.body.rules.id for entry in self.database.publications()]
+        similar = get_close_matches(benchmark, known, n=1)
+        remedy = f"Did you mean {similar[0]}?" if similar else "See: ledger status"
+        raise BadInput(Problem(f"the ledger has no benchmark {benchmark!r}", remedy=remedy))
+
+
+def parse_time(moment: str | datetime) -> str:
+    try:
+        parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        if parsed.tzinfo is not None:
+            return format_time(parsed)
+    except (ValueError, OverflowError):
+        pass
+    raise BadInput(Problem(f"{str(moment)!r} is not a time with a zone", remedy="Write it as 2030-06-30T23:59:00Z."))

@@ -1,0 +1,125 @@
+"""Closing and revealing, and the entries that put a mishap on the record."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from evalledger.ledger.api.anchoring import Anchoring
+from evalledger.ledger.api.base import Recorded, parse_time
+from evalledger.ledger.api.scoring import Scores, naming, unopened_notes
+from evalledger.ledger.api.truths import Truths
+from evalledger.ledger.progress import progress
+from evalledger.ledger.store.writer import new_nonce
+from evalledger.schemas.entries import Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
+from evalledger.verify.parallel import in_parallel
+
+if TYPE_CHECKING:
+    from evalledger.ledger.reading.options import TableOptions, TableSource
+
+
+class Exposure(msgspec.Struct):
+    """What a reveal would make public."""
+
+    benchmark: str
+    truth_versions: int
+    submissions: int
+    reports: int
+    closes: bool
+    notes: list[str]
+
+
+class Cycle(Truths, Scores, Anchoring):
+    def close(self, benchmark: str, *, anchor: bool = True) -> Recorded:
+        """End the time for submissions, then anchor if the settings ask for it."""
+        recorded = self.append(benchmark, Close(new_nonce()))
+        if anchor:
+            recorded.notes += self.anchor_automatically("The close is recorded. Try again with: ledger anchor")
+        recorded.notes += unopened_notes(self.state(benchmark))
+        return recorded
+
+    def reveal(
+        self,
+        benchmark: str,
+        *,
+        custody: Custody | None = None,
+        anchor: bool = True,
+        confirm: Callable[[Exposure], None] | None = None,
+    ) -> Recorded:
+        """Make truth, predictions and full reports public, for good. `confirm` sees what that is, and may raise."""
+        state, body = self.state(benchmark), Reveal(new_nonce(), custody)
+        self.release(state)  # finishes a reveal that was interrupted
+        self.require_admissible(state, benchmark, body)
+        self.check_material(state)
+        exposure = self._exposure(state)
+        if confirm:
+            confirm(exposure)
+        outage = "Nothing was revealed. Try again, or go on without an anchor with --no-anchor."
+        recorded = self.append(benchmark, body, self.anchor_automatically(outage) if anchor else ())
+        self.release(self.state(benchmark))
+        recorded.notes += [] if confirm else exposure.notes
+        return recorded
+
+    def withdraw(self, benchmark: str, name: str, *, reason: str) -> Recorded:
+        """Take one of the operator's own submissions out of the ranking. It stays visible, with its score."""
+        _, submission = self.submission(benchmark, name)
+        return self.append(benchmark, Withdrawal(new_nonce(), submission.name, submission.index, reason, None))
+
+    def disqualify(self, benchmark: str, name: str, *, reason: str) -> Recorded:
+        """Take anyone's submission out of the ranking. It stays visible, with its score."""
+        _, submission = self.submission(benchmark, name)
+        return self.append(benchmark, Disqualification(new_nonce(), submission.name, submission.index, reason))
+
+    def extend(self, benchmark: str, closes_at: str | datetime, *, reason: str) -> Recorded:
+        """Move the deadline later, while the benchmark is open."""
+        return self.append(benchmark, Extension(new_nonce(), parse_time(closes_at), reason))
+
+    def disclose(self, benchmark: str, *, reason: str, occurred_at: str | datetime | None = None) -> Recorded:
+        """Record that the truth got out. Submissions from then on are not blind, and are not ranked."""
+        when = None if occurred_at is None else parse_time(occurred_at)
+        return self.append(benchmark, Disclosure(new_nonce(), reason, when, None))
+
+    def amend(
+        self, benchmark: str, truth: "TableSource", *, reason: str, table: "TableOptions | None" = None
+    ) -> Recorded:
+        """Seal a corrected truth, which may drop items. Where scores are out, everyone is scored again."""
+        recorded = self.seal_truth(benchmark, truth, table, reason=reason)
+        state = self.state(benchmark)
+        if state.rules.task != "none" and (state.scores_published or state.is_public):
+            scoring = self.score_submissions(state, list(state.submissions.values()))
+            recorded.notes += [f"Recorded {scoring.recorded} new score(s).", *scoring.notes]
+        return recorded
+
+    def check_material(self, state: BenchmarkState) -> None:
+        """Raise `Refused` unless the vault opens every commitment. Predictions come first, and the truth last."""
+        from evalledger.verify.examiner import Examiner
+
+        examiner = Examiner(state, self.material)
+
+        def check(submission: SubmissionState) -> None:
+            with naming(submission):
+                examiner.predictions(submission).files.check_unread()
+                for score in submission.scores:
+                    examiner.recorded_report(score.body)
+
+        held = [submission for submission in state.submissions.values() if submission.opening != "awaited"]
+        with progress("Checking commitments", len(held)) as advance:
+            for _ in in_parallel(check, held):
+                advance(1)
+        for version in range(1, len(state.truths) + 1):
+            examiner.truth(version).check_unread()
+
+    def _exposure(self, state: BenchmarkState) -> Exposure:
+        notes = unopened_notes(state)
+        for twin in self.twins(state.rules, self.data_digests(state.truths[-1].body.commitment)):
+            if not twin.is_public:
+                other = twin.rules.id
+                notes.append(
+                    f"{other} has the same truth and is still sealed. If it is open, run: ledger disclose {other}"
+                )
+        closes = not state.is_closed(self.now())
+        return Exposure(
+            state.rules.id, len(state.truths), len(state.submissions), state.scores_published, closes, notes
+        )

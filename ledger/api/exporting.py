@@ -1,0 +1,74 @@
+"""Bundles, for everyone or for one auditor."""
+
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from evalledger.commitments.checkpoints import Checkpoint
+from evalledger.ledger.api.base import VAULT, PathLike
+from evalledger.ledger.api.cycle import Cycle
+from evalledger.ledger.files import new_output, require_new
+from evalledger.ledger.store.writer import new_nonce
+from evalledger.schemas.bundle import Audience
+from evalledger.schemas.entries import Disclosure
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase
+from evalledger.verify.material import Material
+
+
+class Exported(msgspec.Struct):
+    benchmark: str
+    out: str
+    phase: Phase
+    audience: Audience
+    opened: bool
+    """Whether it holds truth, predictions and full reports."""
+    entries: int
+    key: str
+    notes: list[str] = msgspec.field(default_factory=list)
+
+
+class Exporting(Cycle):
+    def export(self, benchmark: str, out: PathLike) -> Exported:
+        """Write a signed bundle. Before the reveal it holds commitments and public scores only."""
+        require_new(Path(out))
+        self.release(self.state(benchmark))
+        with new_output(Path(out)) as stream:
+            state, checkpoint = self.write_bundle(stream, benchmark, self.material)
+        phase = state.phase(self.now())
+        return Exported(benchmark, str(out), phase, "public", state.is_public, checkpoint.size, self.key)
+
+    def export_for_auditor(
+        self, benchmark: str, out: PathLike, recipient: str, *, reason: str | None = None, anchor: bool = True
+    ) -> Exported:
+        """Write a bundle that opens a sealed benchmark, encrypted to an age key. It is recorded as a disclosure."""
+        import tempfile
+
+        from evalledger.ledger.encryption import encrypt, parse_recipient
+
+        auditor = parse_recipient(recipient)
+        require_new(Path(out))
+        state = self.state(benchmark)
+        body = Disclosure(new_nonce(), reason or "opened to an auditor", None, str(auditor))
+        self.require_admissible(state, benchmark, body)
+        self.check_material(state)
+        notes = [] if state.is_closed(self.now()) else ["Submissions from now on are not blind, and will not rank."]
+        notes += self.anchor_automatically("Nothing was disclosed. Try again, or give --no-anchor.") if anchor else []
+        self.append(benchmark, body)
+        with tempfile.TemporaryFile(dir=self.folder / VAULT) as plain, new_output(Path(out)) as stream:
+            state, checkpoint = self.write_bundle(plain, benchmark, self.material, "auditor")
+            encrypt(plain, stream, auditor)
+        return Exported(benchmark, str(out), state.phase(self.now()), "auditor", True, checkpoint.size, self.key, notes)
+
+    def write_bundle(
+        self, stream: IO[bytes], benchmark: str, material: Material, audience: Audience = "public"
+    ) -> tuple[BenchmarkState, Checkpoint]:
+        """Write to a seekable stream. With `material=ledger.public` no sealed file can be read."""
+        from evalledger.ledger.bundling import write_bundle
+
+        with self.transaction():
+            pass  # a copy that is behind its pin would export a history that leaves entries out
+        with self.database.snapshot():
+            state = self.state(benchmark)
+            write_bundle(stream, self.database, state, material, self.keyring.signer(self.keys[-1]), audience)
+            return state, self.database.checkpoint()

@@ -1,0 +1,104 @@
+"""Where each benchmark stands, and what the log holds."""
+
+from typing import Any
+
+import msgspec
+
+from evalledger.commitments.encoding import to_base64
+from evalledger.commitments.merkle import leaf_hash
+from evalledger.ledger.api.truths import Truths
+from evalledger.schemas.entries import LEDGER_SUBJECT, Score, Submission
+from evalledger.schemas.errors import BadInput
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase
+from evalledger.verify.record import decode_body, decode_header, subject_of
+
+
+class BenchmarkStatus(msgspec.Struct):
+    benchmark: str
+    task: str
+    visibility: str
+    phase: Phase
+    submissions: int
+    scores: int
+    closes_at: str | None
+    next: str
+
+
+class Status(msgspec.Struct):
+    origin: str
+    key: str
+    entries: int
+    root: str
+    checkpoint: str
+    benchmarks: list[BenchmarkStatus]
+
+
+class LogLine(msgspec.Struct):
+    index: int
+    time: str
+    kind: str
+    benchmark: str | None
+    body: Any
+
+
+class Inspecting(Truths):
+    def status(self, benchmark: str | None = None) -> Status:
+        with self.database.snapshot():
+            checkpoint, time = self.database.checkpoint(), self.now()
+            states = [self.state_for(benchmark)] if benchmark else self.states()
+            return Status(
+                checkpoint.origin,
+                self.key,
+                checkpoint.size,
+                to_base64(checkpoint.root),
+                self.database.signed_checkpoint().decode(),
+                [self._status_of(state, time) for state in states],
+            )
+
+    def log(self, benchmark: str | None = None, *, last: int | None = None) -> list[LogLine]:
+        """Entries, oldest first: all of them or one benchmark's, and only the `last` few if given."""
+        with self.database.snapshot():
+            subject = subject_of(self.state_for(benchmark).rules.id) if benchmark else None
+            entries = self.database.entries(subject, last=-1 if last is None else min(last, 2**62))
+            names = {each: self._benchmark_of(each) for each in {subject for subject, _ in entries}}
+        return [LogLine(entry.index, entry.time, entry.body.kind, names[of], entry.body) for of, entry in entries]
+
+    def show(self, index: int) -> dict[str, Any]:
+        """One entry in full."""
+        rows = list(self.database.stored(index, index + 1)) if 0 <= index < 2**62 else []
+        if not rows:
+            raise BadInput(f"the log has no entry {index}; its last is {self.database.size() - 1}")
+        header = decode_header(rows[0][0])
+        return {
+            "index": index,
+            "benchmark": self._benchmark_of(header.subject),
+            "leaf_hash": leaf_hash(rows[0][0]).hex(),
+            "header": header,
+            "body": decode_body(header.kind, rows[0][1]),
+        }
+
+    def _benchmark_of(self, subject: str) -> str | None:
+        state = None if subject == LEDGER_SUBJECT else self.database.state_for(subject)
+        return state.rules.id if state else None
+
+    def _status_of(self, state: BenchmarkState, time: str) -> BenchmarkStatus:
+        rules, subject = state.rules, subject_of(state.rules.id)
+        submissions, scores = (self.database.count(kind.kind, subject) for kind in (Submission, Score))
+        step = next_step(state, time, submissions, scored=self.database.has_final_score(subject))
+        phase = state.phase(time)
+        return BenchmarkStatus(
+            rules.id, rules.task, rules.visibility, phase, submissions, scores, state.closes_at, step
+        )
+
+
+def next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:
+    rules, closed = state.rules, state.is_closed(time)
+    if not state.truths and (closed or not rules.prospective):
+        return f"ledger commit truth {rules.id} TRUTH_FILE"
+    if not closed and not submissions:
+        return f"ledger commit predictions {rules.id} FILE --name NAME"
+    if not closed and not state.is_public:
+        return f"ledger close {rules.id}"
+    if submissions and not scored and rules.task != "none":
+        return f"ledger score {rules.id}"
+    return f"ledger export {rules.id} --out {rules.id}.zip" if state.is_public else f"ledger reveal {rules.id}"

@@ -1,0 +1,156 @@
+"""Reading results: the leaderboard, one submission's report, and the difference between two."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.schemas.errors import BadInput, Refused
+from evalledger.schemas.models import Declaration, RunReceipt
+from evalledger.schemas.report import Interval, Report
+from evalledger.verify.lifecycle.rules import admit_scoring
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
+from evalledger.verify.resolution import is_table_task
+
+if TYPE_CHECKING:
+    import polars
+
+    from evalledger.verify.standings import Leaderboard
+
+
+class SubmissionReport(Report, kw_only=True):
+    """A report with its place in the log. While `sealed`, it tells on the truth and is for the operator alone."""
+
+    benchmark: str
+    name: str
+    entry: int
+    order: str
+    truth_version: int
+    sealed: bool
+    run: RunReceipt | None
+
+
+class Comparison(msgspec.Struct):
+    """`first` minus `second`, with the 95% interval of a bootstrap that resamples both alike."""
+
+    benchmark: str
+    metric: str
+    first: str
+    second: str
+    estimates: tuple[float | None, float | None]
+    difference: float | None
+    ci95: Interval | None
+    better: str | None
+    """The better of the two, if the interval excludes zero."""
+    preregistered: bool
+
+
+class Results(LedgerBase):
+    def leaderboard(self, benchmark: str, *, trust: Iterable[PathLike] = ()) -> "Leaderboard":
+        """The standings under each version of the truth. `trust` names files of roots and policies for anchors."""
+        from evalledger.verify.examiner import Examiner
+        from evalledger.verify.results import results_of
+        from evalledger.verify.standings import leaderboard
+
+        with self.database.snapshot():
+            state, time = self.state(benchmark), self.now()
+            anchored = self._anchored_size(state, list(trust))
+        results = results_of(Examiner(state, self.material), time, opened=state.is_public)
+        return leaderboard(state, results, time=time, anchored_size=anchored)
+
+    def report(self, benchmark: str, name: str, *, truth_version: int | None = None) -> SubmissionReport:
+        """Every metric of one submission, by default under the latest truth."""
+        from evalledger.verify.examiner import Examiner
+        from evalledger.verify.results import report_of
+        from evalledger.verify.standings import standing_reasons
+
+        state, submission = self.submission(benchmark, name)
+        state = self.state(benchmark)
+        submission, version = state.submissions[submission.index], _version(state, truth_version)
+        examiner = Examiner(state, self.material)
+        # Before the reveal only recorded scores are shown, so that no look at the truth goes unrecorded.
+        report = report_of(examiner, submission, version, self.now()) if state.is_public else None
+        if score := None if report else submission.score_for(version, True) or submission.score_for(version, False):
+            report = examiner.recorded_report(score.body).report
+        if report is None:
+            raise _unscored(benchmark, submission)
+        order = state.order_of(submission)
+        reasons = [*standing_reasons(submission), *([order] if order in ("late", "not-blind") else []), *report.reasons]
+        declaration: Declaration = examiner.predictions(submission).declaration
+        fields: dict[str, Any] = msgspec.structs.asdict(report) | {"reasons": reasons, "rank_eligible": not reasons}
+        return SubmissionReport(
+            **fields,
+            benchmark=benchmark,
+            name=submission.name,
+            entry=submission.index,
+            order=order,
+            truth_version=version,
+            sealed=not state.is_public,
+            run=declaration.run,
+        )
+
+    def rows(self, benchmark: str, name: str, *, truth_version: int | None = None) -> "polars.DataFrame":
+        """A submission's settled arrays as a table, beside the truth once that is public."""
+        from evalledger.ledger.reading.tables import rows_frame
+        from evalledger.verify.examiner import Examiner
+
+        state, submission = self.submission(benchmark, name)
+        if not is_table_task(state.rules.task):
+            raise BadInput(f"task {state.rules.task} has files, not rows")
+        if not submission.scorable:
+            raise _unscored(benchmark, submission)
+        examiner = Examiner(state, self.material)
+        truth = examiner.truth(_version(state, truth_version)).data if state.is_public else None
+        return rows_frame(state.rules, examiner.items, examiner.predictions(submission).files.data, truth)
+
+    def compare(self, benchmark: str, first: str, second: str) -> Comparison:
+        """A paired bootstrap of two scored submissions, under the latest truth."""
+        from evalledger.verify.examiner import Examiner
+        from evalledger.verify.scoring.paired import compare
+
+        state, time = self.state(benchmark), self.now()
+        admit_scoring(state, time)
+        examiner, version = Examiner(state, self.material), len(state.truths)
+        examiner.rules = msgspec.structs.replace(state.rules, comparison="paired")
+        reports = []
+        for name in (first, second):
+            submission = state.submissions[self.submission(benchmark, name)[1].index]
+            score = submission.score_for(version, True)
+            if score is None and not (state.is_public and submission.scorable and state.rules.scorer != "external"):
+                raise _unscored(benchmark, submission)
+            attachments = examiner.recorded_report(score.body).attachments if score else None
+            reports.append(examiner.compute_report(submission, version, final=True, attachments=attachments).report)
+        one, other = reports
+        difference, better = compare(one, other), None
+        if difference.ci95 and state.rules.primary_metric and not difference.ci95[0] <= 0 <= difference.ci95[1]:
+            better = first if (difference.ci95[0] > 0) == state.rules.primary_metric.higher_is_better else second
+        estimates, preregistered = (one.estimate, other.estimate), state.rules.comparison == "paired"
+        return Comparison(
+            benchmark, one.metric, first, second, estimates, difference.estimate, difference.ci95, better, preregistered
+        )
+
+    def _anchored_size(self, state: BenchmarkState, files: list[PathLike]) -> int:
+        if not files:
+            return 0
+        from evalledger.ledger.trusting import load_trust
+        from evalledger.verify.evidence import anchored_size, date_anchor
+
+        trust, anchors = load_trust(trust=files), self.database.ledger_state(anchors=True).anchors
+        datings = (
+            date_anchor(anchor, self.database.checkpoint(anchor.body.size), anchors[:at], trust.roots, trust.policies)
+            for at, anchor in enumerate(anchors)
+        )
+        return anchored_size(state, datings)
+
+
+def _version(state: BenchmarkState, asked: int | None) -> int:
+    if asked is not None and not 1 <= asked <= len(state.truths):
+        raise BadInput(f"{state.rules.id} has {len(state.truths)} version(s) of its truth")
+    return asked or len(state.truths)
+
+
+def _unscored(benchmark: str, submission: SubmissionState) -> Refused:
+    if not submission.scorable:
+        return Refused("not-scorable", f"{submission.name} has no predictions: {submission.failure or 'not opened'}")
+    return Refused("unscored", f"{submission.name} has no such score yet", f"Run: ledger score {benchmark}")

@@ -1,0 +1,188 @@
+"""Recording scores."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from evalledger.ledger.api.base import LedgerBase, PathLike, Sealed
+from evalledger.ledger.progress import progress
+from evalledger.ledger.store.writer import new_nonce
+from evalledger.schemas.entries import Score
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
+from evalledger.verify.lifecycle.rules import admit_scoring
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
+from evalledger.verify.material import DATA, REPORT
+from evalledger.verify.parallel import in_parallel
+from evalledger.verify.record import subject_of
+
+if TYPE_CHECKING:
+    from evalledger.ledger.frozen import Change
+    from evalledger.verify.examiner import Examiner
+
+_SCORES_PER_TRANSACTION = 1000
+
+
+class Scoring(msgspec.Struct):
+    """How many scores were recorded, and whether they are final."""
+
+    benchmark: str
+    recorded: int
+    final: bool
+    notes: list[str]
+
+
+class _Job(NamedTuple):
+    submission: SubmissionState
+    truth_version: int
+    attachments: dict[str, bytes]
+
+
+class Scores(LedgerBase):
+    def score(
+        self,
+        benchmark: str,
+        *,
+        results: Mapping[str, PathLike] | None = None,
+        root: PathLike | None = None,
+        confirm: Callable[[list[str]], None] | None = None,
+    ) -> Scoring:
+        """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
+
+        Frozen files that are at hand, under `root` if given, must be unchanged. `confirm` hears of unopened
+        submissions that the first final score would bar from ranking, and may raise.
+        """
+        state = self.state(benchmark)
+        admit_scoring(state, self.now())
+        if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
+            message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
+            raise Refused(
+                "frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen."
+            )
+        shuts_out = state.is_closed(self.now()) and not (state.has_final_score or state.reveal)
+        if confirm and shuts_out and (notes := unopened_notes(state)):
+            confirm(notes)
+        scoring = self.score_submissions(state, list(state.submissions.values()), results)
+        self.release(self.state(benchmark))
+        return scoring
+
+    def score_submissions(
+        self, state: BenchmarkState, submissions: list[SubmissionState], results: Mapping[str, PathLike] | None = None
+    ) -> Scoring:
+        from evalledger.verify.examiner import Examiner, encode_document, summary_of
+
+        examiner, time = Examiner(state, self.material), self.now()
+        final, notes = state.scores_are_final(time), unopened_notes(state)
+        jobs = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+        if state.rules.scorer == "external":
+            jobs = _with_region_results(examiner, jobs, results or {}, notes)
+        elif results:
+            raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
+
+        def compute(job: _Job) -> tuple[Sealed, Score]:
+            submission, version, given = job
+            with naming(submission):
+                report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
+            files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
+            sealed, summary = self.seal(state, "report", files), summary_of(report, final=final)
+            return sealed, Score(
+                new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment
+            )
+
+        recorded = 0
+        with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
+            for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
+                batch = []
+                for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
+                    batch.append(scored)
+                    advance(1)
+                recorded += self._record(state.rules.id, batch)
+        return Scoring(state.rules.id, recorded, final, notes)
+
+    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> "list[Change]":
+        if state.rules.frozen is None:
+            return []
+        from evalledger.ledger.frozen import frozen_changes
+
+        return frozen_changes(state.rules, self.public, [Path(root)] if root else [self.folder.parent, Path.cwd()])
+
+    def _record(self, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
+        self.keep(*(sealed for sealed, _ in batch))
+        recorded = []
+        with self.transaction() as transaction:
+            for _, score in batch:
+                try:
+                    transaction.append(subject_of(benchmark), score)
+                    recorded.append(score.commitment)
+                except Refused as refusal:
+                    if refusal.code != "already-scored":  # by another process, just now
+                        raise
+        self.release(self.state_for(benchmark), recorded)
+        return len(recorded)
+
+
+@contextmanager
+def naming(submission: SubmissionState) -> Iterator[None]:
+    """Say whose material is at fault."""
+    try:
+        yield
+    except (Refused, Malformed) as error:
+        remedy = "Restore the vault's files from a backup; `ledger verify` lists all that is damaged."
+        raise Refused(error.code, f"{submission.name} (entry {submission.index}): {error}", remedy) from error
+
+
+def unopened_notes(state: BenchmarkState) -> list[str]:
+    names = [name for name, each in state.current.items() if each.opening == "awaited" and not each.withdrawal]
+    shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    rule = "They rank only if opened after the close, and before any final score or the reveal."
+    return [f"Committed by hash alone and not opened: {shown}. {rule}"] if names else []
+
+
+def _versions_due(examiner: "Examiner", submission: SubmissionState, time: str) -> list[int]:
+    state = examiner.state
+    if state.scores_are_final(time):
+        return examiner.versions_unscored(submission, time)
+    latest = len(state.truths)
+    return [latest] if submission.scorable and not submission.score_for(latest, False) else []
+
+
+def _with_region_results(
+    examiner: "Examiner", jobs: list[_Job], results: Mapping[str, PathLike], notes: list[str]
+) -> list[_Job]:
+    from evalledger.ledger.reading.cards import read_contract
+    from evalledger.verify.examiner import REGION_RESULTS
+    from evalledger.verify.scoring.external import check_region_results
+
+    state, ready, unused = examiner.state, [], dict(results)
+    for submission, version, _ in jobs:
+        label = submission.name if submission.replaced_by is None else f"{submission.name}@{submission.index}"
+        label += "" if version == len(state.truths) else f"#{version}"
+        predictions = examiner.predictions(submission)
+        data, file = None, label
+        if label in results:
+            file = str(unused.pop(label))
+            data = read_contract(Path(file))
+        elif version == 1 and not submission.signed:
+            # The operator may commit the scorer's results as the submission. Nobody else grades their own work.
+            data = own_region_results(predictions.files.data)
+        if data is None:
+            notes.append(f"No region results for {label}. Give them with: --results {label}=FILE")
+            continue
+        model = predictions.card.name if predictions.card else None
+        check_region_results(data, state.rules, examiner.items, model, file)
+        ready.append(_Job(submission, version, {REGION_RESULTS: data}))
+    if unused:
+        raise BadInput(
+            Problem(f"{name!r} is not a submission that awaits a score", str(unused[name])) for name in unused
+        )
+    return ready
+
+
+def own_region_results(data: Mapping[str, bytes]) -> bytes | None:
+    """The one file of a submission, if it claims to be region results."""
+    if len(data) != 1 or not (path := next(iter(data))).lower().endswith(".json"):
+        return None
+    content = data[path]
+    return content if all(key in content for key in (b'"regions"', b'"dataset"', b'"model"')) else None

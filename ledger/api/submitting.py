@@ -1,0 +1,199 @@
+"""Checking and committing predictions."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from evalledger.ledger.api.base import PathLike
+from evalledger.ledger.api.scoring import Scores, own_region_results
+from evalledger.ledger.store.shelves import StoredData
+from evalledger.ledger.store.writer import encode_checked, new_nonce
+from evalledger.schemas.bundle import Order
+from evalledger.schemas.entries import OPERATOR, ZERO_HASH, Score, Submission
+from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.models import RunReceipt
+from evalledger.schemas.primitives import Name
+from evalledger.verify.items import Items
+from evalledger.verify.lifecycle.rules import admit_attempt
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.record import subject_of
+
+if TYPE_CHECKING:
+    from evalledger.ledger.reading.cards import LoadedCard
+    from evalledger.ledger.reading.checking import Checked
+    from evalledger.ledger.reading.options import TableOptions, TableSource
+    from evalledger.ledger.reading.settled import Settled
+
+
+class Submitted(msgspec.Struct):
+    """A durable submission. `bars` is what in its files or card will keep it from ranking."""
+
+    benchmark: str
+    name: str
+    entry: int
+    time: str
+    order: Order
+    commitment: str
+    replaces: int | None
+    failure: str | None
+    bars: list[str]
+    notes: list[str]
+
+
+class Submitting(Scores):
+    """`author` names the team on whose behalf the operator commits: names and `max_submissions` then go by team."""
+
+    def check(
+        self,
+        benchmark: str,
+        predictions: "TableSource | None" = None,
+        *,
+        model: "PathLike | LoadedCard | None" = None,
+        allow_missing: bool = False,
+        table: "TableOptions | None" = None,
+        root: PathLike | None = None,
+    ) -> "Checked":
+        """Raise `BadInput` with every problem that a commit would have. Needs no truth, and records nothing."""
+        from evalledger.ledger.reading.checking import check_submission
+
+        state = self.state_for(benchmark)
+        checked = check_submission(state.rules, self.items(state), predictions, model, table, allow_missing)
+        changes = self.frozen_changes(state, root)
+        checked.add_frozen([change for change in changes if predictions is None or not change.missing])
+        return checked
+
+    def sample(self, benchmark: str, *, probabilities: bool = False) -> dict[str, bytes]:
+        """A submission template, as files by name."""
+        from evalledger.ledger.reading.checking import sample_submission
+
+        state = self.state_for(benchmark)
+        return sample_submission(state.rules, self.items(state), probabilities=probabilities)
+
+    def would_accept(
+        self, benchmark: str, name: str, *, author: str | None = None, late: bool = False
+    ) -> BenchmarkState:
+        """Raise what a commit under this name would raise now, whatever its predictions."""
+        require_name(name)
+        state, time = self.state_for(benchmark, name, operator_for(author)), self.now()
+        admit_attempt(state, time, name=name, author=operator_for(author), late=late and state.is_closed(time))
+        return state
+
+    def commit_predictions(
+        self,
+        benchmark: str,
+        predictions: "TableSource",
+        *,
+        name: str,
+        model: "PathLike | LoadedCard | None" = None,
+        author: str | None = None,
+        late: bool = False,
+        allow_missing: bool = False,
+        table: "TableOptions | None" = None,
+        run: RunReceipt | None = None,
+    ) -> Submitted:
+        """Seal predictions: a table, data frame or array, or for other tasks a file, folder or zip.
+
+        `late` permits a commit after the close. Against public truth the score is recorded at once.
+        """
+        from evalledger.ledger.reading.checking import loaded_card
+        from evalledger.ledger.reading.settling import settled_predictions
+
+        state = self.would_accept(benchmark, name, author=author, late=late)
+        items, card = self.items(state), loaded_card(model)
+        with settled_predictions(predictions, state.rules, items, table, allow_missing=allow_missing) as settled:
+            submitted = self.commit_settled(state, items, settled, name, author=author, late=late, model=card, run=run)
+        if state.rules.visibility == "public" and state.rules.task != "none":
+            state, submission = self.submission(benchmark, f"{name}@{submitted.entry}")
+            submitted.notes += self.score_submissions(state, [submission]).notes
+        return submitted
+
+    def commit_failure(
+        self,
+        benchmark: str,
+        *,
+        name: str,
+        reason: str,
+        model: "PathLike | LoadedCard | None" = None,
+        run: RunReceipt | None = None,
+        author: str | None = None,
+        late: bool = False,
+    ) -> Submitted:
+        """Record a run that gave no predictions. `reason` is public at once."""
+        from evalledger.ledger.reading.checking import loaded_card
+        from evalledger.ledger.reading.settled import Settled
+
+        state, card = self.would_accept(benchmark, name, author=author, late=late), loaded_card(model)
+        return self.commit_settled(
+            state, Items(b""), Settled({}), name, author=author, late=late, model=card, run=run, failure=reason
+        )
+
+    def commit_settled(
+        self,
+        state: BenchmarkState,
+        items: Items,
+        settled: "Settled",
+        name: str,
+        *,
+        author: str | None = None,
+        late: bool = False,
+        model: "LoadedCard | None" = None,
+        run: RunReceipt | None = None,
+        failure: str | None = None,
+    ) -> Submitted:
+        from evalledger.ledger.reading.settling import prepare, require_scorable
+
+        rules, author = state.rules, operator_for(author)
+        body = Submission(new_nonce(), name, author, 1, ZERO_HASH, False, None, False, failure)
+        encode_checked(body)
+        prepared = prepare(settled, rules, model, run)
+        sealed = self.seal(state, "predictions", prepared.files, author)
+        data = StoredData(prepared.files, sealed.opening, self.vault)
+        if failure is None:
+            require_scorable(rules, items, data, truth=False)
+        if rules.scorer == "external" and (results := own_region_results(data)):
+            from evalledger.verify.scoring.external import check_region_results
+
+            check_region_results(results, rules, items, model.card.name if model else None, next(iter(data)))
+        self.keep(sealed)
+        with self.transaction() as transaction:
+            state = self.state_for(rules.id, name, author)
+            body.commitment, body.sequence = sealed.commitment, state.sequences.get(author, 0) + 1
+            body.late = late and state.is_closed(transaction.time)
+            entry = transaction.append(subject_of(rules.id), body, state)
+        self.release(state, [sealed.commitment])
+        replaces = state.current[name].index if name in state.current else None
+        state.scores_published = self.database.any_before(Score.kind, subject_of(rules.id), entry.index)
+        state.apply(entry)
+        order = state.order_of(state.current[name])
+        return Submitted(
+            rules.id,
+            name,
+            entry.index,
+            entry.time,
+            order,
+            sealed.commitment,
+            replaces,
+            failure,
+            prepared.bars,
+            prepared.notes,
+        )
+
+    def items(self, state: BenchmarkState) -> Items:
+        from evalledger.verify.examiner import Examiner
+
+        return Examiner(state, self.public).items
+
+
+def operator_for(team: str | None) -> str:
+    if team is None:
+        return OPERATOR
+    require_name(team)
+    return f"{OPERATOR}:{team}"
+
+
+def require_name(name: str) -> None:
+    try:
+        msgspec.convert(name, Name)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        remedy = "Use up to 128 letters, digits, '.', '_' or '-', starting with a letter or digit."
+        raise BadInput(Problem(f"{name!r} cannot be a name", remedy=remedy)) from error

@@ -1,0 +1,48 @@
+"""Leaderboards as CSV and as Markdown."""
+
+import re
+
+from evalledger.ledger import wording
+from evalledger.verify.standings import Leaderboard
+
+
+def as_csv(board: Leaderboard) -> bytes:
+    """One line per submission and truth version, the latest version first. Numbers keep every digit."""
+    import polars
+
+    from evalledger.ledger.reading.tables import spreadsheet_csv
+
+    text, whole, real = polars.String, polars.Int64, polars.Float64
+    schema = {"rank": whole, "name": text, "estimate": real, "ci95_low": real, "ci95_high": real, "n": whole}
+    schema |= {"band": whole, "order": text, "evidence": text, "reasons": text, "remark": text, "author": text}
+    schema |= {"entry": whole, "truth_version": whole}
+    lines = [
+        (
+            *(row.rank, row.name, row.estimate, *(row.ci95 or (None, None)), row.n, row.band, row.order, row.evidence),
+            *(" ".join(row.reasons) or None, row.remark, row.author, row.entry, standings.truth_version),
+        )
+        for standings in reversed(board.standings)
+        for row in standings.rows
+    ]
+    return spreadsheet_csv(polars.DataFrame(lines, schema=schema, orient="row"))
+
+
+def as_markdown(board: Leaderboard) -> str:
+    metric = _escaped(board.metric.name if board.metric else "score")
+    lines = []
+    for standings in reversed(board.standings):
+        if len(board.standings) > 1:
+            why = _escaped(standings.correction or "as first sealed")
+            lines += [f"**Truth version {standings.truth_version}**: {why}", ""]
+        lines.append(f"| Rank | Name | {metric} | 95% interval | n | Band | Order | Evidence | Unranked because |")
+        lines.append("|--:|---|--:|---|--:|--:|---|---|---|")
+        for row in standings.rows:
+            numbers = [wording.number(row.estimate), wording.interval(row.ci95), wording.number(row.n), row.band or "-"]
+            words = [wording.order(row), row.evidence, _escaped(wording.why_unranked(row))]
+            lines.append(f"| {' | '.join(map(str, [row.rank or '-', _escaped(row.name), *numbers, *words]))} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~&!$@:]|(?<=www)\.", lambda match: "\\" + match.group(), text)

@@ -1,0 +1,118 @@
+"""Truth and predictions of any task, as the files that a commitment will list."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalledger.ledger.reading.cards import LoadedCard
+from evalledger.ledger.reading.folders import unpacked
+from evalledger.ledger.reading.options import TableOptions, TableSource
+from evalledger.ledger.reading.settled import Settled
+from evalledger.schemas.errors import BadInput, Malformed, Problem
+from evalledger.schemas.manifest import Rules
+from evalledger.schemas.models import Declaration, RunReceipt
+from evalledger.schemas.report import Preflight
+from evalledger.verify.examiner import encode_document, model_reasons, preflight_of
+from evalledger.verify.items import Items
+from evalledger.verify.material import CARD, DATA, DECLARATION
+from evalledger.verify.resolution import is_table_task
+from evalledger.verify.scoring.task import Files, task_of
+
+
+@dataclass
+class Prepared:
+    """`files` is everything to commit, by its path in the commitment. `bars` is what will keep it from ranking."""
+
+    files: dict[str, bytes | Path]
+    notes: list[str] = field(default_factory=list)
+    preflight: Preflight | None = None
+    bars: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def settled_truth(
+    source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, correction: bool = False
+) -> Iterator[Settled]:
+    """Raises `BadInput` with every problem. Files unpacked from a zip last as long as the block."""
+    if is_table_task(rules.task):
+        from evalledger.ledger.reading.tables import settle_truth
+
+        yield settle_truth(source, rules, items, table or TableOptions(), correction=correction)
+    else:
+        with _settled_files(source, rules, items, truth=True) as settled:
+            yield settled
+
+
+@contextmanager
+def settled_predictions(
+    source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, allow_missing: bool = False
+) -> Iterator[Settled]:
+    """As `settled_truth`. A table may come alone in a folder or a zip."""
+    if not is_table_task(rules.task):
+        with _settled_files(source, rules, items, truth=False) as settled:
+            yield settled
+        return
+    from evalledger.ledger.reading.tables import settle_predictions
+
+    with _only_table(source) as found:
+        yield settle_predictions(found, rules, items, table or TableOptions(), allow_missing=allow_missing)
+
+
+def prepare(
+    settled: Settled, rules: Rules | None = None, model: LoadedCard | None = None, run: RunReceipt | None = None
+) -> Prepared:
+    """Add the declaration and the card. Give `rules` for predictions, to learn what bars them from ranking."""
+    declaration = Declaration(settled.source, model.observed if model else None, run)
+    prepared = Prepared({DATA + path: content for path, content in settled.files.items()}, list(settled.notes))
+    prepared.files[DECLARATION] = encode_document(declaration)
+    if model:
+        prepared.files[CARD] = model.data
+        prepared.notes += model.notes
+    if rules:
+        prepared.preflight = preflight_of(rules, model.card if model else None, declaration)
+        prepared.bars = model_reasons(rules, prepared.preflight)
+        if "missing.npy" in settled.files and is_table_task(rules.task):
+            prepared.bars.append("failures")
+    return prepared
+
+
+def require_scorable(rules: Rules, items: Items, data: Files, *, truth: bool) -> None:
+    """Put the auditor's own check before the commitment, since a FAIL on the record is for ever."""
+    if rules.task != "none":
+        task = task_of(rules)
+        try:
+            (task.scorer if truth else task.check_predictions)(rules, items, data)
+        except Malformed as error:
+            raise BadInput(str(error)) from error
+
+
+@contextmanager
+def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bool) -> Iterator[Settled]:
+    if not isinstance(source, (str, os.PathLike)):
+        raise BadInput(f"task {rules.task} takes a file, a folder or a zip")
+    with unpacked(Path(source)) as tree:
+        if rules.task == "none" or rules.scorer == "external":
+            yield Settled({name: Path(location) for name, location in tree.files.items()}, tree.source, tree.notes)
+        else:
+            from evalledger.ledger.reading.regions import settle_region_predictions, settle_region_truth
+
+            yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
+
+
+@contextmanager
+def _only_table(source: TableSource) -> Iterator[TableSource]:
+    path = Path(source) if isinstance(source, (str, os.PathLike)) else None
+    if path is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
+        yield source
+        return
+    with unpacked(path) as tree:
+        if len(tree.files) != 1:
+            raise BadInput(Problem(f"holds {len(tree.files)} files", str(path), remedy="Give the one table."))
+        ((name, location),) = tree.files.items()
+        try:
+            yield Path(location)
+        except BadInput as error:
+            shown = str(path / name)
+            raise BadInput(p._replace(file=shown) if p.file == location else p for p in error.problems) from error

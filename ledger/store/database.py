@@ -1,0 +1,201 @@
+"""`ledger.db`: its tables, and every way of reading them."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from evalledger.commitments import merkle
+from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
+from evalledger.commitments.digests import sha256_hex
+from evalledger.schemas.entries import Anchor, Enrolled, Genesis, Publication, Rotation, Score, Submission
+from evalledger.schemas.errors import Malformed, Unsupported
+from evalledger.schemas.primitives import FORMAT_VERSION
+from evalledger.verify.lifecycle.ledger import LedgerState
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.record import Entry, decode_body, decode_header
+
+FILE_NAME = "ledger.db"
+APPLICATION_ID = int.from_bytes(b"EvLg")
+LOCK_WAIT_SECONDS = 120
+
+# The audit compares this text with the database's own, so it is part of the format, down to the spaces.
+# `nodes` holds the tree nodes that an entry completes. It and the columns after it derive from the entries.
+SCHEMA = (
+    "CREATE TABLE entries (position INTEGER PRIMARY KEY, header TEXT NOT NULL, body TEXT NOT NULL,"
+    " nodes BLOB NOT NULL, subject TEXT NOT NULL, kind TEXT NOT NULL, name TEXT, author TEXT) STRICT",
+    "CREATE INDEX entries_by_name ON entries (subject, name)",
+    "CREATE INDEX entries_by_kind ON entries (kind, subject, author)",
+    "CREATE TABLE head (id INTEGER PRIMARY KEY CHECK (id = 0), checkpoint TEXT NOT NULL) STRICT",
+    "CREATE TRIGGER entries_no_update BEFORE UPDATE ON entries BEGIN SELECT RAISE(ABORT, 'append-only'); END",
+    "CREATE TRIGGER entries_no_delete BEFORE DELETE ON entries BEGIN SELECT RAISE(ABORT, 'append-only'); END",
+    "CREATE TRIGGER head_no_delete BEFORE DELETE ON head BEGIN SELECT RAISE(ABORT, 'append-only'); END",
+)
+BYTES = "CAST(header AS BLOB), CAST(body AS BLOB)"
+
+_SLICE = f"""
+    SELECT position, {BYTES} FROM entries WHERE position IN (
+        SELECT position FROM entries WHERE subject = :subject AND name IS NULL
+        UNION ALL SELECT position FROM entries WHERE subject = :subject AND name = :name
+        UNION ALL SELECT position FROM entries
+            WHERE kind = '{Enrolled.kind}' AND subject = :subject AND author = :author
+        UNION ALL SELECT max(position) FROM entries
+            WHERE kind = '{Submission.kind}' AND subject = :subject AND author = :author
+    ) ORDER BY position"""
+
+
+def connect(path: Path, query: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{query}"
+    return sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def make_durable(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
+    connection.execute(f"BEGIN {mode}")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+class Database:
+    """Reads the log. It checks each body that it decodes against its header; all the rest is the audit's job."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def is_blank(self) -> bool:
+        return not self._value("SELECT count(*) FROM sqlite_schema")
+
+    def check_format(self) -> None:
+        version = self._value("PRAGMA user_version")
+        if self._value("PRAGMA application_id") != APPLICATION_ID or version < 1:
+            raise Malformed(f"{FILE_NAME} is not a ledger's database")
+        if version > FORMAT_VERSION:
+            raise Unsupported(
+                f"the ledger is in format {version}, which is newer than this release; upgrade evalledger"
+            )
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Every read in the block sees the same log, whoever writes meanwhile."""
+        if self.connection.in_transaction:
+            yield
+        else:
+            with transaction(self.connection, "DEFERRED"):
+                yield
+
+    def signed_checkpoint(self) -> bytes:
+        rows = self.connection.execute("SELECT id, CAST(checkpoint AS BLOB) FROM head").fetchmany(2)
+        if len(rows) != 1 or rows[0][0] != 0 or rows[0][1] is None:
+            raise Malformed(f"{FILE_NAME} does not hold exactly one checkpoint")
+        checkpoint: bytes = rows[0][1]
+        return checkpoint
+
+    def checkpoint(self, size: int | None = None) -> Checkpoint:
+        """The latest checkpoint, or the one that the log had at `size`."""
+        latest = parse_checkpoint(self.signed_checkpoint()).claimed
+        return latest if size is None else Checkpoint(latest.origin, size, merkle.root_at(size, self.node))
+
+    def size(self) -> int:
+        size: int = self._value("SELECT coalesce(max(position) + 1, 0) FROM entries")
+        return size
+
+    def last_time(self) -> str:
+        header = self._value("SELECT CAST(header AS BLOB) FROM entries ORDER BY position DESC LIMIT 1")
+        return decode_header(header or b"").time
+
+    def node(self, level: int, n: int) -> bytes:
+        nodes = self._value("SELECT nodes FROM entries WHERE position = ?", merkle.completing_leaf(level, n))
+        node: bytes = (nodes or b"")[level * merkle.HASH_BYTES :][: merkle.HASH_BYTES]
+        if len(node) != merkle.HASH_BYTES:
+            raise Malformed(f"{FILE_NAME} lacks a tree node; run: ledger verify")
+        return node
+
+    def stored(self, start: int = 0, stop: int = 2**63 - 1) -> Iterable[tuple[bytes, bytes]]:
+        """The bytes of the headers and bodies from `start` up to `stop`."""
+        query = f"SELECT {BYTES} FROM entries WHERE position >= ? AND position < ? ORDER BY position"
+        return self.connection.execute(query, (start, stop))
+
+    def entries(self, subject: str | None = None, *, last: int = -1) -> list[tuple[str, Entry[Any]]]:
+        """Entries with their subjects, oldest first: of one subject or of all, and only the `last` few if given."""
+        where = "TRUE" if subject is None else "subject = :subject"
+        chosen = f"SELECT position FROM entries WHERE {where} ORDER BY position DESC LIMIT :last"
+        query = f"SELECT subject, position, {BYTES} FROM entries WHERE position IN ({chosen}) ORDER BY position"
+        return [
+            (row[0], _entry(*row[1:])) for row in self.connection.execute(query, {"subject": subject, "last": last})
+        ]
+
+    def ledger_state(self, *, anchors: bool = False) -> LedgerState:
+        state = LedgerState()
+        for entry in self._of_kinds(Genesis.kind, Rotation.kind, *([Anchor.kind] if anchors else [])):
+            state.apply(entry)
+        if not state.keys:
+            raise Malformed(f"{FILE_NAME} has no genesis; run: ledger verify")
+        return state
+
+    def publications(self) -> list[Entry[Publication]]:
+        return self._of_kinds(Publication.kind)
+
+    def count(self, kind: str, subject: str) -> int:
+        count: int = self._value("SELECT count(*) FROM entries WHERE kind = ? AND subject = ?", kind, subject)
+        return count
+
+    def any_before(self, kind: str, subject: str, index: int) -> bool:
+        """For the kinds that have no author."""
+        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND author IS NULL AND position < ? LIMIT 1"
+        return bool(self._value(query, kind, subject, index))
+
+    def has_final_score(self, subject: str) -> bool:
+        """Interim scores end with the close, so the latest score tells."""
+        query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ? AND author IS NULL"
+        row = self.connection.execute(f"{query} ORDER BY position DESC LIMIT 1", (Score.kind, subject)).fetchone()
+        return bool(row and _entry(*row).body.final)
+
+    def state(self, subject: str) -> BenchmarkState | None:
+        """A benchmark with all of its submissions."""
+        query = f"SELECT position, {BYTES} FROM entries WHERE subject = ? ORDER BY position"
+        return _fold(self.connection.execute(query, (subject,)))
+
+    def state_for(self, subject: str, name: str | None = None, author: str | None = None) -> BenchmarkState | None:
+        """Just enough of a benchmark to judge an entry about this name and author, in O(log n)."""
+        return _fold(self.connection.execute(_SLICE, {"subject": subject, "name": name, "author": author}))
+
+    def _of_kinds(self, *kinds: str) -> list[Entry[Any]]:
+        query = (
+            f"SELECT position, {BYTES} FROM entries WHERE kind IN ({', '.join('?' * len(kinds))}) ORDER BY +position"
+        )
+        return [_entry(*row) for row in self.connection.execute(query, kinds)]
+
+    def _value(self, query: str, *parameters: object) -> Any:
+        row = self.connection.execute(query, parameters).fetchone()
+        return row and row[0]
+
+
+def _entry(position: int, header_bytes: bytes, body_bytes: bytes) -> Entry[Any]:
+    header = decode_header(header_bytes)
+    if header.index != position or header.body != sha256_hex(body_bytes):
+        raise Malformed(f"entry {position} is damaged; run: ledger verify")
+    return Entry(position, header.time, merkle.leaf_hash(header_bytes), decode_body(header.kind, body_bytes))
+
+
+def _fold(rows: Iterable[tuple[int, bytes, bytes]]) -> BenchmarkState | None:
+    state = None
+    for row in rows:
+        entry = _entry(*row)
+        try:
+            if state is None:
+                state = BenchmarkState(entry)
+            else:
+                state.apply(entry)
+        except (AttributeError, KeyError) as error:
+            raise Malformed(f"an entry that entry {entry.index} rests on is missing; run: ledger verify") from error
+    return state

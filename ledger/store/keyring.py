@@ -1,0 +1,83 @@
+"""Private keys on disk: a `PRIVATE+KEY+` line, or that line in an age file under a passphrase."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from evalledger.commitments.digests import sha256_hex
+from evalledger.commitments.keys import VerifierKey
+from evalledger.commitments.signing import SigningKey
+from evalledger.ledger.files import make_folder, sync_folder, write_durably
+from evalledger.schemas.errors import BadInput, Malformed, Refused
+
+PASSPHRASE = "LEDGER_PASSPHRASE"
+_AGE_MAGIC = b"age-encryption.org/"
+
+AskPassphrase = Callable[[], str | None]
+
+
+def passphrase_from_environment() -> str | None:
+    return os.environ.get(PASSPHRASE)
+
+
+def write_key(path: Path, key: SigningKey, passphrase: str | None) -> None:
+    data = key.export().encode()
+    if passphrase is not None:
+        import pyrage
+
+        if not passphrase:
+            raise BadInput("the passphrase is empty")
+        data = pyrage.passphrase.encrypt(data, passphrase)
+    make_folder(path.parent, 0o700)
+    write_durably(path, data, 0o600)
+
+
+def read_key(path: Path, ask: AskPassphrase) -> tuple[SigningKey, str | None]:
+    """The key, and the passphrase that it was under."""
+    data, passphrase = path.read_bytes(), None
+    if data.startswith(_AGE_MAGIC):
+        import pyrage
+
+        if (passphrase := ask()) is None:
+            raise Refused("key-locked", "the key is protected by a passphrase", f"Set {PASSPHRASE}, or use a terminal.")
+        try:
+            data = pyrage.passphrase.decrypt(data, passphrase)
+        except pyrage.DecryptError as error:
+            raise Refused("wrong-passphrase", "the passphrase does not open the key") from error
+    return SigningKey.parse(data.decode(errors="replace")), passphrase
+
+
+class Keyring:
+    """The vault's keys, each under the hash of its public key. The log says which one is current."""
+
+    def __init__(self, folder: Path, ask: AskPassphrase) -> None:
+        self._folder, self._ask = folder, ask
+        self._unlocked: dict[VerifierKey, tuple[SigningKey, str | None]] = {}
+
+    def path(self, key: VerifierKey) -> Path:
+        return self._folder / f"{sha256_hex(str(key).encode())[:32]}.key"
+
+    def signer(self, key: VerifierKey) -> SigningKey:
+        return self._unlock(key)[0]
+
+    def passphrase(self, key: VerifierKey) -> str | None:
+        return self._unlock(key)[1]
+
+    def keep(self, key: SigningKey, passphrase: str | None) -> None:
+        write_key(self.path(key.verifier), key, passphrase)
+        self._unlocked[key.verifier] = key, passphrase
+
+    def destroy(self, keys: list[VerifierKey]) -> None:
+        for key in keys:
+            self.path(key).unlink(missing_ok=True)
+        sync_folder(self._folder)
+
+    def _unlock(self, key: VerifierKey) -> tuple[SigningKey, str | None]:
+        if key not in self._unlocked:
+            if not self.path(key).exists():
+                raise Refused("key-missing", f"the vault does not hold the key {key}", "Only its operator can do this.")
+            unlocked = read_key(self.path(key), self._ask)
+            if unlocked[0].verifier != key:
+                raise Malformed(f"{self.path(key)} holds another key than the ledger's")
+            self._unlocked[key] = unlocked
+        return self._unlocked[key]

@@ -1,0 +1,87 @@
+"""Reading what an auditor says they trust: keys, roots, policies, earlier checkpoints and their own pins."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from evalledger.commitments.checkpoints import parse_checkpoint
+from evalledger.commitments.keys import VerifierKey, parse_vkey
+from evalledger.commitments.policy import parse_policy
+from evalledger.commitments.receipts import Receipt, is_receipt, parse_receipt
+from evalledger.ledger.store.pins import pin_path, read_pin, state_folder
+from evalledger.schemas.errors import BadInput, Malformed, Problem
+from evalledger.verify.audit.trust import Pin, Trust
+
+MAX_FILE_BYTES = 64 << 20
+
+PathLike = str | os.PathLike[str]
+
+
+def load_trust(
+    *,
+    key: PathLike | None = None,
+    trust: Iterable[PathLike] = (),
+    since: Iterable[PathLike | bytes] = (),
+    home: PathLike | None = None,
+) -> Trust:
+    """Raises `BadInput` for anything that is not what it is given as."""
+    roots, policies = [], []
+    for path in trust:
+        with _blaming(path, "Give PEM certificates or a tlog-policy."):
+            data = read_small(path)
+            if b"-----BEGIN" in data:
+                from evalledger.commitments.timestamps import load_roots
+
+                roots += load_roots(data)
+            else:
+                policies.append(parse_policy(_as_text(data).encode()))
+
+    @cache
+    def pin_for(first_key: VerifierKey) -> Pin | None:
+        pinned = read_pin(pin_path(Path(home) if home else state_folder(), first_key))
+        return Pin(*pinned) if pinned else None
+
+    return Trust([] if key is None else load_keys(key), roots, policies, [_earlier(each) for each in since], pin_for)
+
+
+def load_keys(key: PathLike) -> list[VerifierKey]:
+    """A vkey, or a file with one on each line."""
+    is_file = os.path.isfile(key) or not isinstance(key, str)
+    with _blaming(key if is_file else "--key", "Give the line that `ledger key` prints, or a file that holds it."):
+        lines = (_as_text(read_small(key)) if is_file else str(key)).split()
+        if any(line.startswith("PRIVATE+KEY") for line in lines):
+            raise Malformed("this is a private key")
+        return [parse_vkey(line) for line in lines or [""]]
+
+
+def read_small(path: PathLike) -> bytes:
+    with open(path, "rb") as stream:
+        data = stream.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise Malformed(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB")
+    return data
+
+
+def _earlier(source: PathLike | bytes) -> bytes | Receipt:
+    with _blaming("--since" if isinstance(source, bytes) else source, "Give a signed checkpoint or a receipt."):
+        data = source if isinstance(source, bytes) else _as_text(read_small(source)).encode()
+        if is_receipt(data):
+            return parse_receipt(data)
+        parse_checkpoint(data)
+        return data
+
+
+def _as_text(data: bytes) -> str:
+    """These files pass through shells and editors, which add byte-order marks and carriage returns."""
+    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n")
+
+
+@contextmanager
+def _blaming(source: PathLike, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except Malformed as error:
+        raise BadInput(Problem(str(error), str(source), remedy=remedy)) from error

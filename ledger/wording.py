@@ -1,0 +1,62 @@
+"""How numbers and reasons are put to people, in the terminal and on pages alike."""
+
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalledger.schemas.report import Interval
+    from evalledger.verify.standings import Row
+
+REASONS = {
+    "failed": "the run gave no predictions",
+    "unopened": "committed by hash and never opened",
+    "opened-late": "opened after a final score or the reveal",
+    "replaced": "replaced by a later submission",
+    "withdrawn": "withdrawn",
+    "disqualified": "disqualified",
+    "late": "committed after the close",
+    "not-blind": "committed after the truth was known",
+    "unscored": "not scored",
+    "failures": "has missing or failed predictions",
+    "model-card": "no model card that passes preflight, or stale provenance",
+    "undefined": "the metric is undefined",
+    "no-model-card": "the benchmark requires a model card",
+    "stale-provenance": "the region results do not repeat the card's hashes",
+}
+
+
+def number(value: float | None) -> str:
+    """Four decimals, or four significant digits where those would not do."""
+    if value is None:
+        return "-"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.4f}" if value == 0 or -3 <= math.log10(abs(value)) < 7 else f"{value:.3e}"
+
+
+def interval(bounds: "Interval | None") -> str:
+    return "-" if bounds is None else f"[{number(bounds[0])}, {number(bounds[1])}]"
+
+
+def reason(code: str) -> str:
+    return REASONS.get(code) or code.replace("preflight:", "fails the preflight check ")
+
+
+def why_unranked(row: "Row") -> str:
+    text = "; ".join(map(reason, row.reasons))
+    return f"{text}: {row.remark}" if row.remark else text
+
+
+def order(row: "Row") -> str:
+    return f"adaptive ({row.scores_seen} seen)" if row.order == "adaptive" else row.order
+
+
+def rank_range(row: "Row") -> str:
+    if row.rank_range is None:
+        return ""
+    best, worst = row.rank_range
+    return str(best) if best == worst else f"{best}-{worst}"
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]} UTC"
