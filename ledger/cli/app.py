@@ -1,6 +1,8 @@
 """The `ledger` command: the table of commands, and the one place where errors become exit statuses."""
 
+import io
 import os
+import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -92,17 +94,22 @@ def build_app(only: str | None = None) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     words = arguments[2:] if arguments[:1] == ["--ledger"] else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a narrow code page must not end a command half-way
     if sys.stderr.isatty():
         progress.display.set(output.progress_bar)
     try:
         build_app(words[0] if words and words[0] in _NAMES else None)(arguments, prog_name="ledger")
-    except (EvalLedgerError, OSError) as error:
+    except (EvalLedgerError, OSError, sqlite3.Error) as error:
         sys.exit(_report(_as_ledger_error(error), as_json="--json" in arguments))
 
 
-def _as_ledger_error(error: EvalLedgerError | OSError) -> EvalLedgerError:
+def _as_ledger_error(error: EvalLedgerError | OSError | sqlite3.Error) -> EvalLedgerError:
     if isinstance(error, EvalLedgerError):
         return error
+    if isinstance(error, sqlite3.Error):
+        return Refused("database-error", str(error), "Check the disk, then see where things stand: ledger verify")
     problem = Problem(error.strerror or str(error), error.filename and str(error.filename))
     if isinstance(error, (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)):
         return BadInput(problem)

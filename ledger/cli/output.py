@@ -24,7 +24,7 @@ def print_json(value: Any) -> None:
     import msgspec
 
     # The standard encoder escapes everything outside printable ASCII, which suits any terminal and code page.
-    typer.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+    typer.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2).replace("\x7f", "\\u007f"))
 
 
 def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -> None:
@@ -35,6 +35,27 @@ def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -
 def tell(text: str, *, color: str | None = None) -> None:
     """One line beside the result: a note, a warning or an error."""
     typer.secho(safe(text), fg=color, err=True)
+
+
+def tell_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        tell(f"note: {note}", color="yellow")
+
+
+def conclude(result: Any, as_json: bool, *lines: str, then: str | None = None) -> None:
+    """Print a result as JSON, or as these lines and the step that follows. Its notes go to stderr either way."""
+    tell_notes(result.get("notes", ()) if isinstance(result, dict) else getattr(result, "notes", ()))
+    if as_json:
+        print_json(result)
+        return
+    for line in lines:
+        say(line)
+    if then:
+        next_step(then)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def next_step(command: str) -> None:

@@ -1,0 +1,179 @@
+"""`ledger commit`, `ledger check` and `ledger sample`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalledger.ledger import wording
+from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, TableFlags, grouped, open_ledger
+from evalledger.ledger.cli.output import Json, conclude, counted, print_json, say
+from evalledger.schemas.errors import BadInput, Problem
+
+if TYPE_CHECKING:
+    from evalledger.ledger.reading.cards import LoadedCard
+    from evalledger.schemas.report import Preflight
+
+commit = typer.Typer(
+    no_args_is_help=True,
+    help="Seal truth or predictions under a salted commitment.\n\nExample: ledger commit truth birds truth.csv",
+)
+
+
+@dataclasses.dataclass
+class CardFlags:
+    model: Annotated[Path | None, typer.Option(metavar="CARD.json", help="The model card.")] = None
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The weights, a file or folder, if not where the card says.")
+    ] = None
+    root: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the card's paths start. By default its own folder.")
+    ] = None
+
+    def load(self) -> "LoadedCard | None":
+        from evalledger.ledger.reading.cards import read_card
+
+        if self.model is None and (self.checkpoint or self.root):
+            raise BadInput("--checkpoint and --root go with --model")
+        return read_card(self.model, checkpoint=self.checkpoint, root=self.root) if self.model else None
+
+
+@commit.command()
+@grouped
+def truth(
+    benchmark: Benchmark,
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")],
+    folder: Folder = None,
+    as_json: Json = False,
+    *,
+    table: TableFlags,
+) -> None:
+    """Seal the truth. Only its commitment is public until the reveal.
+
+    Example: ledger commit truth birds truth.csv
+    """
+    with open_ledger(folder) as ledger:
+        recorded = ledger.commit_truth(benchmark, path, table=table.options())
+        (status,) = ledger.status(benchmark).benchmarks
+    verb = "Committed the public" if status.visibility == "public" else "Sealed the"
+    conclude(recorded, as_json, f"{verb} truth of {benchmark} (entry {recorded.entry}).", then=status.next)
+
+
+@commit.command()
+@grouped
+def predictions(
+    benchmark: Benchmark,
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")],
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="Its name. Using one again replaces the earlier.")
+    ],
+    author: Annotated[
+        str | None, typer.Option(metavar="TEAM", help="The team on whose behalf you, the operator, commit.")
+    ] = None,
+    late: Annotated[bool, typer.Option("--late", help="Commit even after the close: scored, never ranked.")] = False,
+    allow_missing: AllowMissing = False,
+    folder: Folder = None,
+    as_json: Json = False,
+    *,
+    card: CardFlags,
+    table: TableFlags,
+) -> None:
+    """Record a model's predictions. Only their commitment is public until the reveal.
+
+    Example: ledger commit predictions birds resnet.csv --name resnet
+    """
+    with open_ledger(folder) as ledger:
+        submitted = ledger.commit_predictions(
+            benchmark,
+            path,
+            name=name,
+            model=card.load(),
+            author=author,
+            late=late,
+            allow_missing=allow_missing,
+            table=table.options(),
+        )
+    submitted.notes += [f"It will not be ranked: {wording.reason(bar)}." for bar in submitted.bars]
+    replacing = "" if submitted.replaces is None else f", in place of entry {submitted.replaces}"
+    line = f"Committed {name} to {benchmark} (entry {submitted.entry}{replacing}). Its order is {submitted.order}."
+    conclude(
+        submitted, as_json, line, then=f"ledger {'leaderboard' if submitted.order == 'open' else 'status'} {benchmark}"
+    )
+
+
+@grouped
+def check(
+    benchmark: Benchmark,
+    path: Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The predictions.")] = None,
+    frozen: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
+    ] = None,
+    allow_missing: AllowMissing = False,
+    folder: Folder = None,
+    as_json: Json = False,
+    *,
+    card: CardFlags,
+    table: TableFlags,
+) -> None:
+    """List every problem with predictions, a model card and the frozen files. Needs no truth and records nothing.
+
+    Exits 2 if a commit would be refused as bad input, and 1 if it would not rank or a frozen file has changed.
+
+    Example: ledger check birds resnet.csv --model card.json
+    """
+    with open_ledger(folder) as ledger:
+        checked = ledger.check(
+            benchmark, path, model=card.load(), allow_missing=allow_missing, table=table.options(), root=frozen
+        )
+    if not as_json:
+        show_preflight(checked.preflight)
+    problems = [*checked.frozen, *(f"Would not be ranked: {wording.reason(bar)}." for bar in checked.bars)]
+    fine = f"OK: {path} fits {benchmark} ({counted(checked.items, 'item')})." if path else "OK: no problems found."
+    then = f"ledger commit predictions {benchmark} FILE --name NAME" if path and checked.ok else None
+    conclude(checked, as_json, *(problems or [fine]), then=then)
+    raise typer.Exit(0 if checked.ok else 1)
+
+
+def sample(
+    benchmark: Benchmark,
+    out: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A new file, or folder for region tasks. By default stdout.")
+    ] = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="One column for each class.")] = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Write a submission template.
+
+    Example: ledger sample birds --probabilities --out predictions.csv
+    """
+    with open_ledger(folder) as ledger:
+        write_sample(ledger.sample(benchmark, probabilities=probabilities), out, as_json)
+
+
+def write_sample(files: dict[str, bytes], out: Path | None, as_json: bool) -> None:
+    from evalledger.ledger.files import new_output, new_output_folder
+
+    is_table = list(files) == ["predictions.csv"]
+    if out is None and as_json:
+        print_json({"files": {name: data.decode() for name, data in files.items()}})
+    elif out is None and is_table:
+        typer.echo(files["predictions.csv"], nl=False)
+    elif out is None:
+        raise BadInput(Problem("this template is a folder", remedy="Name a new one with --out."))
+    else:
+        if is_table:
+            with new_output(out) as stream:
+                stream.write(files["predictions.csv"])
+        else:
+            with new_output_folder(out) as staged:
+                for name, data in files.items():
+                    (staged / name).parent.mkdir(parents=True, exist_ok=True)
+                    (staged / name).write_bytes(data)
+        conclude({"out": out}, as_json, f"Wrote {out}.")
+
+
+def show_preflight(preflight: "Preflight | None") -> None:
+    for each in preflight.checks if preflight else ():
+        say(f"{'ok  ' if each.ok else 'FAIL'}  {each.name}: {each.detail}", color=None if each.ok else "red")

@@ -1,0 +1,161 @@
+"""`ledger enrol`, `close`, `score`, `reveal` and `export`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, Yes, confirm, open_ledger
+from evalledger.ledger.cli.output import Json, conclude, counted, next_step, say, tell, tell_notes
+from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard
+from evalledger.schemas.errors import BadInput
+
+if TYPE_CHECKING:
+    from evalledger.ledger.api.cycle import Exposure
+    from evalledger.ledger.api.exporting import Exported
+
+
+def enrol(
+    benchmark: Benchmark,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The participant's name, which is reserved for them.")],
+    key: Annotated[str, typer.Argument(metavar="VKEY", help="Their public key, or a file that holds it.")],
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Admit a participant, who can then submit from their own machine.
+
+    Example: ledger enrol birds team-a team-a.vkey
+    """
+    from evalledger.ledger.trusting import load_keys
+
+    with open_ledger(folder) as ledger:
+        recorded = ledger.enrol(benchmark, name, str(load_keys(key)[-1]))
+    conclude(recorded, as_json, f"Enrolled {name} in {benchmark} (entry {recorded.entry}).", then="ledger serve")
+
+
+def close(benchmark: Benchmark, no_anchor: NoAnchor = False, folder: Folder = None, as_json: Json = False) -> None:
+    """End the time for submissions.
+
+    Example: ledger close birds
+    """
+    with open_ledger(folder) as ledger:
+        recorded = ledger.close(benchmark, anchor=not no_anchor)
+        (status,) = ledger.status(benchmark).benchmarks
+    line = f"Closed {benchmark} (entry {recorded.entry}) with {counted(status.submissions, 'submission')}."
+    conclude(recorded, as_json, line, then=status.next)
+
+
+def score(
+    benchmark: Benchmark,
+    results: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="An external scorer's region results for a submission. Repeatable."),
+    ] = None,
+    frozen: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
+    ] = None,
+    yes: Yes = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Score every submission that has no score yet. Each report's details stay sealed until the reveal.
+
+    Example: ledger score birds
+    """
+    files = {name: path for name, _, path in (pair.partition("=") for pair in results or ())}
+    if len(files) != len(results or ()) or not all(files.values()):
+        raise BadInput("--results takes NAME=FILE, once for each submission")
+
+    def ask(notes: list[str]) -> None:
+        tell_notes(notes)
+        confirm("Score now, and leave them unranked for good?", yes)
+
+    with open_ledger(folder) as ledger:
+        scoring = ledger.score(benchmark, results=files, root=frozen, confirm=ask if sys.stdin.isatty() else None)
+        board, (status,) = ledger.leaderboard(benchmark), ledger.status(benchmark).benchmarks
+    line = f"Recorded {counted(scoring.recorded, 'new score')}.\n"
+    conclude(msgspec.structs.asdict(scoring) | {"rows": board.rows}, as_json, line)
+    if not as_json:
+        show_leaderboard(board, limit=MAX_ROWS)
+        next_step(status.next)
+
+
+def reveal(
+    benchmark: Benchmark,
+    custodian: Annotated[str | None, typer.Option(metavar="NAME", help="Who held the truth.")] = None,
+    custody: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="How they held it. Shown as an attestation, never as proof.")
+    ] = None,
+    no_anchor: NoAnchor = False,
+    yes: Yes = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Make the truth, the predictions and the full reports public, for good.
+
+    Example: ledger reveal birds
+    """
+    from evalledger.schemas.entries import Custody
+
+    if (custodian is None) != (custody is None):
+        raise BadInput("--custodian and --custody go together")
+
+    def show_and_ask(exposure: "Exposure") -> None:
+        tell("This becomes public:")
+        tell(f"  the truth of {benchmark} ({counted(exposure.truth_versions, 'version')})")
+        tell(f"  the predictions and model cards of {counted(exposure.submissions, 'submission')}")
+        tell(f"  {counted(exposure.reports, 'full report')}")
+        tell_notes(
+            [*(["The benchmark is still open, and this closes it."] if exposure.closes else []), *exposure.notes]
+        )
+        confirm("Reveal? It cannot be undone.", yes)
+
+    with open_ledger(folder) as ledger:
+        recorded = ledger.reveal(
+            benchmark,
+            custody=None if custodian is None or custody is None else Custody(custodian, custody),
+            anchor=not no_anchor,
+            confirm=None if yes else show_and_ask,
+        )
+        (status,) = ledger.status(benchmark).benchmarks
+    conclude(recorded, as_json, f"Revealed {benchmark} (entry {recorded.entry}).", then=status.next)
+
+
+def export(
+    benchmark: Benchmark,
+    out: Annotated[Path, typer.Option(metavar="FILE.zip", help="The new file.")],
+    auditor: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGE_KEY", help="Open a sealed benchmark to this age key alone. Recorded as a disclosure."
+        ),
+    ] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="With --auditor: why, for the record.")] = None,
+    no_anchor: NoAnchor = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Write a signed bundle that anyone can verify offline.
+
+    Before the reveal it holds no truth, predictions or full reports.
+
+    Example: ledger export birds --out birds.zip
+    """
+    with open_ledger(folder) as ledger:
+        if auditor is None:
+            exported = ledger.export(benchmark, out)
+        else:
+            exported = ledger.export_for_auditor(benchmark, out, auditor, reason=reason, anchor=not no_anchor)
+    show_export(exported, as_json)
+
+
+def show_export(exported: "Exported", as_json: bool) -> None:
+    holds = "truth, predictions and reports" if exported.opened else "commitments only, since the truth is still sealed"
+    conclude(exported, as_json, f"Wrote {exported.out}: {counted(exported.entries, 'entry', 'entries')}; {holds}.")
+    if not as_json:
+        identity = " --identity AGE_KEY_FILE" if exported.audience == "auditor" else ""
+        say(f"{'The auditor' if identity else 'Anyone'} can check it with:")
+        say(f"  ledger verify {shlex.quote(exported.out)} --key {shlex.quote(exported.key)}{identity}")

@@ -1,0 +1,127 @@
+"""The arguments and groups of options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from evalledger.ledger.cli.output import tell
+from evalledger.schemas.errors import BadInput, Problem
+
+if TYPE_CHECKING:
+    from evalledger.ledger.api.ledger import Ledger
+    from evalledger.ledger.reading.options import TableOptions
+
+Benchmark = Annotated[str, typer.Argument(metavar="BENCHMARK", help="The benchmark's id.")]
+SubmissionName = Annotated[
+    str, typer.Argument(metavar="NAME", help="The submission's name. NAME@INDEX picks one that was replaced.")
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option("--ledger", metavar="DIR", help="The ledger's folder. By default LEDGER_DIR, or the nearest .ledger."),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It becomes part of the public record.")]
+NoAnchor = Annotated[bool, typer.Option("--no-anchor", help="Skip the ledger's automatic anchoring this once.")]
+AllowMissing = Annotated[
+    bool, typer.Option("--allow-missing", help="Record missing rows as failures, which bar ranking.")
+]
+TrustFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--trust", metavar="FILE", help="PEM roots of timestamp authorities, or a tlog-policy. Repeatable."),
+]
+
+
+def _table_option(text: str, *names: str, metavar: str | None = "NAME") -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Reading tables")
+
+
+@dataclasses.dataclass
+class TableFlags:
+    id_column: Annotated[str | None, _table_option("The column of ids.")] = None
+    label_column: Annotated[
+        str | None, _table_option("The truth's column of labels or values.", "--label-column", "--value-column")
+    ] = None
+    prediction_column: Annotated[str | None, _table_option("The column of predictions.")] = None
+    region_column: Annotated[str | None, _table_option("The truth's column of regions.")] = None
+    split_column: Annotated[str | None, _table_option("The truth's column that says public or private.")] = None
+    sheet: Annotated[str | None, _table_option("The sheet of a workbook.")] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, _table_option("The decimal mark, where the numbers leave it open.", metavar="MARK")
+    ] = None
+    by_position: Annotated[
+        bool, _table_option("Pair rows that have no ids with the items by position.", "--by-position", metavar=None)
+    ] = False
+
+    def options(self) -> "TableOptions":
+        from evalledger.ledger.reading.options import TableOptions
+
+        return TableOptions(**vars(self))
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one option for each field of its keyword-only dataclass parameters."""
+    signature = inspect.signature(command)
+    groups = {name: p.annotation for name, p in signature.parameters.items() if isinstance(p.annotation, type)}
+    groups = {name: group for name, group in groups.items() if dataclasses.is_dataclass(group)}
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        command(**values)
+
+    parameters = [parameter for name, parameter in signature.parameters.items() if name not in groups]
+    parameters += [
+        inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
+        for group in groups.values()
+        for field in dataclasses.fields(group)
+    ]
+    vars(run)["__signature__"] = signature.replace(parameters=parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def open_ledger(folder: Path | None) -> "Ledger":
+    from evalledger.ledger.api.ledger import Ledger
+
+    return Ledger(folder, passphrase=ask_passphrase)
+
+
+def ask_passphrase() -> str | None:
+    from evalledger.ledger.store.keyring import passphrase_from_environment
+
+    if (given := passphrase_from_environment()) is None and sys.stdin.isatty():
+        return str(typer.prompt("Passphrase", hide_input=True, err=True))
+    return given
+
+
+def choose_passphrase(*variables: str) -> str:
+    """A new passphrase, from the first of these environment variables that is set, or else from the terminal."""
+    for variable in variables:
+        if variable in os.environ:
+            return os.environ[variable]
+    if not sys.stdin.isatty():
+        raise BadInput(Problem("there is no terminal to ask for a passphrase", remedy=f"Set {variables[0]}."))
+    return str(typer.prompt("New passphrase", hide_input=True, confirmation_prompt=True, err=True))
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Raises `BadInput` unless the user agrees."""
+    if yes:
+        return
+    typer.echo(f"{question} [y/N] ", err=True, nl=False)
+    try:
+        answer = sys.stdin.readline()
+    except OSError:
+        answer = ""
+    if not answer.endswith("\n") or not sys.stdin.isatty():
+        tell("")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise BadInput(Problem("not confirmed, so nothing was recorded", remedy="In a script, pass --yes."))

@@ -1,0 +1,118 @@
+"""Leaderboards and verdicts, for people."""
+
+from typing import TYPE_CHECKING, Any
+
+from evalledger.ledger import wording
+from evalledger.ledger.cli.output import counted, print_table, say
+
+if TYPE_CHECKING:
+    from evalledger.verify.audit.findings import Finding
+    from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
+    from evalledger.verify.standings import Leaderboard, Row, Standings
+
+MAX_ROWS = 500
+
+_COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
+_TRUST = {"key": "the key you gave", "policy": "your trust file", "pin": "your own pin", None: "not trusted"}
+
+
+def show_leaderboard(board: "Leaderboard", *, audited: bool = False, limit: int | None = None) -> None:
+    metric = board.metric
+    direction = f"{metric.name}, {'higher' if metric.higher_is_better else 'lower'} is better" if metric else "no score"
+    say(f"{board.benchmark}{f' ({board.title})' if board.title else ''}: {board.phase}; {direction}", bold=True)
+    for standings in reversed(board.standings):
+        if len(board.standings) > 1:
+            why = f"corrected: {standings.correction}" if standings.correction else "as first sealed"
+            say(f"\nUnder truth version {standings.truth_version} ({why})")
+        _show_standings(standings, metric.name if metric else None, audited, limit)
+
+
+def _show_standings(standings: "Standings", metric: str | None, audited: bool, limit: int | None) -> None:
+    rows = standings.rows[:limit]
+    if not rows:
+        say("No submissions yet.")
+        return
+    columns: dict[str, Any] = {"rank": lambda row: row.rank or "-"} if metric else {"entry": lambda row: row.entry}
+    columns["name"] = lambda row: f"{row.name}@{row.entry}" if "replaced" in row.reasons else row.name
+    if metric:
+        columns[metric] = lambda row: wording.number(row.estimate)
+        columns["95% interval"] = lambda row: wording.interval(row.ci95)
+        columns["n"] = lambda row: wording.number(row.n)
+        columns["band"] = lambda row: row.band or "-"
+        columns["could rank"] = wording.rank_range
+    else:
+        columns["committed"] = lambda row: wording.moment(row.time)
+    columns |= {"order": wording.order, "evidence": lambda row: row.evidence}
+    if audited and metric:
+        columns["recomputed"] = lambda row: row.recomputed
+    if any(_remark(row, metric) for row in rows):
+        columns["unranked because" if metric else "remark"] = lambda row: _remark(row, metric)
+    cells = [[cell(row) for cell in columns.values()] for row in rows]
+    print_table(list(columns), cells, right=("rank", "entry", metric or "", "n", "band"))
+    if len(rows) < len(standings.rows):
+        say(f"... and {len(standings.rows) - len(rows):,} more; --json gives them all.")
+    if not standings.final and any(row.estimate is not None for row in rows):
+        say("These are interim scores, rounded to four significant digits.")
+
+
+def _remark(row: "Row", metric: str | None) -> str:
+    return wording.why_unranked(row) if metric or row.reasons != ["unscored"] else ""
+
+
+def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
+    for benchmark in verdict.benchmarks[:MAX_ROWS]:
+        show_leaderboard(benchmark.leaderboard, audited=True, limit=MAX_ROWS)
+        _show_events(benchmark)
+        say()
+    for dating in verdict.anchors[-MAX_ROWS:]:
+        when = f" by {wording.moment(dating.latest)}" if dating.latest else ""
+        standing = "trusted" if dating.trusted else "observable only" if dating.method == "git" else "not trusted"
+        say(f"Anchor at entry {dating.entry} ({dating.method}, {standing}): {dating.size:,} entries{when}, {dating.by}")
+    if caveats and verdict.status != "fail":
+        say("Not shown:")
+        for remark in verdict.not_shown:
+            say(f"  {remark}")
+        say()
+    for finding in verdict.findings:
+        _show_finding(finding)
+    say(f"{verdict.status.upper()}: {_conclusion(verdict)}", color=_COLORS[verdict.status], bold=True)
+    if verdict.checkpoint and verdict.status != "fail":
+        origin, size, root = verdict.checkpoint
+        say(f"  checkpoint  {origin}, {counted(size, 'entry', 'entries')}, root {root.hex()[:16]}")
+        if verdict.key:
+            say(f"  signed by   {verdict.key} ({_TRUST[verdict.trusted_by]})")
+        if verdict.receipt is None:
+            say(f"  the ledger holds {counted(verdict.other_benchmarks, 'other benchmark')}")
+
+
+def _show_events(benchmark: "AuditedBenchmark") -> None:
+    from evalledger.schemas.entries import Disclosure, Extension, Reveal
+
+    for event in benchmark.state.events:
+        match event.body:
+            case Extension(closes_at=closes_at, reason=reason):
+                say(f"Entry {event.index} extends the deadline to {wording.moment(closes_at)}: {reason}")
+            case Disclosure(reason=reason, recipient=recipient):
+                say(f"Entry {event.index} discloses the truth{f' to {recipient}' if recipient else ''}: {reason}")
+            case Reveal(custody=custody) if custody:
+                say(f"Attestation of custody by {custody.by}, which is their word and not proof: {custody.statement}")
+
+
+def _show_finding(finding: "Finding") -> None:
+    place = ", ".join(filter(None, [None if finding.entry is None else f"entry {finding.entry}", finding.file]))
+    say(f"[{finding.code}] {place}{': ' if place else ''}{finding.message}", color=_COLORS[finding.severity])
+    for label, value in (("expected", finding.expected), ("found", finding.found)):
+        if value is not None:
+            say(f"    {label} {str(value)[:600]!r}" if "\n" in str(value) else f"    {label} {str(value)[:600]}")
+
+
+def _conclusion(verdict: "Verdict") -> str:
+    if verdict.status == "fail":
+        return f"{counted(len(verdict.findings), 'finding')}. Do not rely on these results."
+    if verdict.status == "incomplete":
+        return "nothing failed, but not everything could be checked."
+    if verdict.receipt is not None:
+        header, body = verdict.receipt["header"], verdict.receipt["body"]
+        return f"entry {header['index']} ({' '.join(filter(None, [header['kind'], body.get('name')]))}) is in the log."
+    recomputed = sum(row.recomputed != "none" for row in verdict.rows)
+    return f"every entry holds, and {counted(recomputed, 'score')} {'was' if recomputed == 1 else 'were'} recomputed."

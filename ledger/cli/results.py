@@ -1,0 +1,120 @@
+"""`ledger leaderboard`, `report` and `compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from evalledger.ledger import wording
+from evalledger.ledger.cli.options import Benchmark, Folder, SubmissionName, TrustFiles, open_ledger
+from evalledger.ledger.cli.output import Json, conclude, print_json, safe, tell_notes
+from evalledger.ledger.cli.render import show_leaderboard
+from evalledger.schemas.errors import BadInput
+
+if TYPE_CHECKING:
+    from evalledger.verify.standings import Leaderboard
+
+Layout = Literal["table", "csv", "markdown"]
+
+
+def leaderboard(
+    benchmark: Benchmark,
+    layout: Annotated[Layout, typer.Option("--format", help="How to print it.")] = "table",
+    trust: TrustFiles = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Show every submission, with its rank or the reason why it has none.
+
+    Submissions in one band cannot be told apart by this test set.
+
+    Example: ledger leaderboard birds --format markdown
+    """
+    with open_ledger(folder) as ledger:
+        print_leaderboard(ledger.leaderboard(benchmark, trust=trust or ()), layout, as_json)
+
+
+def print_leaderboard(board: "Leaderboard", layout: Layout, as_json: bool) -> None:
+    from evalledger.ledger.leaderboard_formats import as_csv, as_markdown
+
+    if as_json:
+        print_json(msgspec.structs.asdict(board) | {"rows": board.rows})
+    elif layout == "csv":
+        typer.echo(as_csv(board), nl=False)
+    elif layout == "markdown":
+        typer.echo(safe(as_markdown(board)), nl=False)
+    else:
+        show_leaderboard(board)
+
+
+def report(
+    benchmark: Benchmark,
+    name: SubmissionName,
+    truth_version: Annotated[
+        int | None, typer.Option(metavar="N", help="A version of the truth, from 1. By default the latest.")
+    ] = None,
+    rows: Annotated[bool, typer.Option("--rows", help="Print the committed predictions as CSV instead.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="With --rows: write to this new file.")] = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Show every metric of one submission. Before the reveal this reads the vault, and is for the operator's eyes.
+
+    Example: ledger report birds resnet
+    """
+    from evalledger.ledger.cli.render_report import show_report
+
+    if out and not rows:
+        raise BadInput("--out goes with --rows")
+    with open_ledger(folder) as ledger:
+        if rows:
+            from evalledger.ledger.files import new_output
+            from evalledger.ledger.reading.tables import spreadsheet_csv
+
+            frame = ledger.rows(benchmark, name, truth_version=truth_version)
+            if out:
+                with new_output(out) as stream:
+                    stream.write(spreadsheet_csv(frame))
+                conclude({"out": out}, as_json, f"Wrote {out}.")
+            elif as_json:
+                print_json({"rows": frame.to_dicts()})
+            else:
+                typer.echo(spreadsheet_csv(frame), nl=False)
+            return
+        found = ledger.report(benchmark, name, truth_version=truth_version)
+    tell_notes(["This report tells on the sealed truth. Do not share it before the reveal."] if found.sealed else [])
+    if as_json:
+        print_json(found)
+    else:
+        show_report(found)
+
+
+def compare(
+    benchmark: Benchmark,
+    first: Annotated[str, typer.Argument(metavar="A", help="A submission's name.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another's.")],
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Test whether two submissions differ, by a bootstrap that resamples both alike.
+
+    Example: ledger compare birds resnet vit
+    """
+    with open_ledger(folder) as ledger:
+        found = ledger.compare(benchmark, first, second)
+    estimates = " and ".join(map(wording.number, found.estimates))
+    if found.ci95 is None:
+        verdict = "There is no interval, since the metric is undefined for one of them."
+    else:
+        verdict = f"{found.better} is better." if found.better else "This test set does not tell them apart."
+    conclude(
+        found,
+        as_json,
+        f"{found.metric} of {first} and {second}: {estimates}",
+        f"difference {wording.number(found.difference)}, 95% paired interval {wording.interval(found.ci95)}",
+        verdict,
+        "The interval is for this pair alone. The leaderboard's bands hold for all pairs at once."
+        if found.preregistered
+        else "The rules did not preregister this comparison, so it is exploratory, and for this pair alone.",
+    )

@@ -1,0 +1,110 @@
+"""A flag for every rule of the manifest."""
+
+import dataclasses
+from typing import Annotated, Any
+
+import typer
+
+from evalledger.ledger.api.base import parse_time
+from evalledger.schemas.errors import BadInput
+from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, TaskName, Visibility
+
+
+def _scoring(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Rules of scoring")
+
+
+def _challenge(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Rules of the challenge")
+
+
+def _regions(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Rules of region tasks")
+
+
+@dataclasses.dataclass
+class ScoringFlags:
+    task: Annotated[TaskName | None, _scoring("What is predicted.")] = None
+    title: Annotated[str | None, _scoring("A title for people.", metavar="TEXT")] = None
+    metric: Annotated[str | None, _scoring("The metric that ranks.", metavar="NAME")] = None
+    failure_value: Annotated[float | None, _scoring("What a missing or failed prediction scores.")] = None
+    classes: Annotated[str | None, _scoring("The classes, in order.", metavar="A,B,...")] = None
+    group_by: Annotated[str | None, _scoring("Resample whole groups of this truth column.", metavar="COLUMN")] = None
+    bootstrap_samples: Annotated[
+        int | None, _scoring("Resamples per interval.", "--bootstrap-samples", "--resamples")
+    ] = None
+    bootstrap_seed: Annotated[int | None, _scoring("The seed of the resamples.", "--bootstrap-seed", "--seed")] = None
+    comparison: Annotated[Comparison | None, _scoring("How bands are drawn.")] = None
+    probability_tolerance: Annotated[float | None, _scoring("How far from 1 a row may sum.")] = None
+    review: Annotated[bool, _scoring("Add the review queue to each report.", "--review")] = False
+    review_budgets: Annotated[str | None, _scoring("The shares of items reviewed.", metavar="0.05,0.1,...")] = None
+    review_repeats: Annotated[int | None, _scoring("Random queues to compare with.")] = None
+    review_seed: Annotated[int | None, _scoring("The seed of the random queues.")] = None
+
+    def manifest_keys(self) -> dict[str, Any]:
+        keys = dict(vars(self))
+        keys["classes"] = _split(self.classes)
+        keys["primary_metric"] = (
+            _given({"name": keys.pop("metric"), "failure_value": keys.pop("failure_value")}) or None
+        )
+        review = {key: keys.pop(f"review_{key}") for key in ("budgets", "repeats", "seed")}
+        try:
+            review["budgets"] = review["budgets"] and [float(share) for share in review["budgets"].split(",")]
+        except ValueError as error:
+            raise BadInput("--review-budgets takes numbers, such as 0.05,0.1") from error
+        keys["review"] = _given(review) if self.review or _given(review) else None
+        return _given(keys)
+
+
+@dataclasses.dataclass
+class ChallengeFlags:
+    visibility: Annotated[Visibility | None, _challenge("Whether the truth is sealed, or public at once.")] = None
+    closes_at: Annotated[str | None, _challenge("The deadline, with a zone.", metavar="TIME")] = None
+    max_submissions: Annotated[int | None, _challenge("Per author, replaced and withdrawn ones included.")] = None
+    feedback: Annotated[Feedback | None, _challenge("Whether scores may be published while it is open.")] = None
+    prospective: Annotated[bool, _challenge("The truth comes after the close, as for forecasts.", "--prospective")] = (
+        False
+    )
+    enrolment: Annotated[Enrolment | None, _challenge("Whether remote authors must be enrolled first.")] = None
+    source_url: Annotated[str | None, _challenge("Where the data is.", metavar="URL")] = None
+    evaluation_data: Annotated[
+        list[str] | None, _challenge("Data that no model may be trained on. Repeatable.", metavar="ID")
+    ] = None
+    development_truth: Annotated[
+        list[str] | None, _challenge("Public truth to develop on. Repeatable.", metavar="ID=PATH")
+    ] = None
+    regions: Annotated[str | None, _regions("The regions' ids, in order.", metavar="A,B,...")] = None
+    scorer: Annotated[ScorerKind | None, _regions("Who scores each region.")] = None
+    higher_is_better: Annotated[
+        bool | None, _regions("The direction of an external metric.", "--higher-is-better/--lower-is-better")
+    ] = None
+    threshold: Annotated[float | None, _regions("Where a prediction counts as ink.")] = None
+    tolerance_voxels: Annotated[float | None, _regions("How near counts as a hit.")] = None
+    max_vertices_per_surface: Annotated[int | None, _regions("A larger surface fails.")] = None
+    max_prediction_components: Annotated[int | None, _regions("A gate for each of --regions.")] = None
+    min_largest_component_fraction: Annotated[float | None, _regions("A gate for each of --regions.")] = None
+
+    def manifest_keys(self, scoring: ScoringFlags) -> dict[str, Any]:
+        keys = vars(self) | scoring.manifest_keys()
+        keys["prospective"] = self.prospective or None
+        keys["closes_at"] = self.closes_at and parse_time(self.closes_at)
+        gates = _given(
+            {gate: keys.pop(gate) for gate in ("max_prediction_components", "min_largest_component_fraction")}
+        )
+        if gates and not self.regions:
+            raise BadInput("a gate given as a flag needs --regions; in a manifest, set it on each region")
+        keys["regions"] = [{"id": region, **gates} for region in _split(self.regions) or ()] or None
+        parts = [part.partition("=") for part in self.development_truth or ()]
+        keys["development_truth"] = [{"id": name, "path": path} for name, _, path in parts] or None
+        keys["evaluation_data"] = self.evaluation_data or None
+        if (direction := keys.pop("higher_is_better")) is not None:
+            keys["primary_metric"] = keys.get("primary_metric", {}) | {"higher_is_better": direction}
+        return _given(keys)
+
+
+def _split(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def _given(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}

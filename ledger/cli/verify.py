@@ -1,0 +1,53 @@
+"""`ledger verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalledger.ledger.cli.options import Folder, TrustFiles
+from evalledger.ledger.cli.output import Json, print_json
+from evalledger.ledger.cli.render import show_verdict
+
+
+def verify(
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[FOLDER | FILE | URL]", help="A ledger, bundle or receipt. By default the nearest ledger."
+        ),
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="VKEY|FILE", help="The ledger's public key, got from its operator.")
+    ] = None,
+    trust: TrustFiles = None,
+    since: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A checkpoint or receipt from earlier, which the log must extend. Repeatable."
+        ),
+    ] = None,
+    frozen: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also compare the files in this folder with the frozen ones.")
+    ] = None,
+    identity: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your age key, for a bundle encrypted to you as auditor.")
+    ] = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Check every entry and recompute every number. Exits 0 for PASS, 1 for FAIL and 3 for INCOMPLETE.
+
+    Example: ledger verify results.zip --key organiser.vkey
+    """
+    from evalledger.ledger import auditing
+    from evalledger.verify.audit.verdict import EXIT_STATUS
+
+    verdict = auditing.verify(
+        target or folder, key=key, trust=trust or (), since=since or (), frozen=frozen, identity=identity
+    )
+    if as_json:
+        print_json(verdict.as_json())
+    else:
+        show_verdict(verdict)
+    raise typer.Exit(EXIT_STATUS[verdict.status])
