@@ -126,7 +126,9 @@ def enough_memory(region_id: str) -> Iterator[None]:
     """A larger machine could score the region, so running out of memory must not pass for its failure."""
     try:
         yield
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+            raise
         raise Unsupported(f"this machine has too little memory for region {region_id}") from error
 
 

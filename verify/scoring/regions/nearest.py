@@ -20,8 +20,8 @@ Distances = NDArray[np.float64]
 
 _SWEEP_FROM = 4096
 _SAMPLES = 512
-_CHUNK = 1 << 14
-_MAX_CANDIDATES = 128 * _CHUNK
+_CHUNK = 1 << 12
+_MAX_CANDIDATES = 256 * _CHUNK
 _ROUNDING = 1e-14
 # Odd and unrelated, so that neighbouring columns of cells land far apart in the table.
 _STRIDE_X, _STRIDE_Y = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
@@ -106,7 +106,8 @@ def _sweep(first: Points, second: Points, radius: float, pool: Executor) -> tupl
         slot = np.zeros(points.shape[1], np.int64)
         for row, size, stride in zip(points, (2, 2, 1), (_STRIDE_X, _STRIDE_Y, 1), strict=True):
             slot += np.floor((row - shift) / (size * reach)).astype(np.int64) * stride
-        return slot & (slots - 1)
+        slot &= slots - 1
+        return slot
 
     def by_slot(points: Points, shift: float) -> tuple[NDArray[np.int64], NDArray[np.int64], Points]:
         # Sorting slot and index as one number is several times faster than argsort.

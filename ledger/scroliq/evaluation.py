@@ -1,0 +1,76 @@
+"""The report of `scroliq-eval`, made by the code that scores region results inside a ledger."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalledger.ledger.reading.cards import read_contract
+from evalledger.ledger.scroliq.pairing import pair
+from evalledger.schemas.errors import BadInput
+from evalledger.schemas.manifest import Resamples
+from evalledger.verify.scoring.external import (
+    STALE_PROVENANCE,
+    measure_region_results,
+    parse_region_results,
+    stale_hashes,
+)
+
+
+def evaluate(
+    model: Path,
+    dataset: Path,
+    results: Path | None = None,
+    *,
+    checkpoint: Path | None = None,
+    root: Path | None = None,
+    bootstrap_samples: int | None = None,
+) -> dict[str, Any]:
+    """The report, as JSON values. Without `results`, preflight alone. Raises `BadInput` for a broken contract."""
+    try:
+        msgspec.convert(bootstrap_samples, Resamples | None)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"the number of bootstrap samples is out of range: {error}") from error
+    data = None if results is None else read_contract(results)
+    pairing = pair(model, dataset, checkpoint, root)
+    card, verified = pairing.model.card, pairing.provenance(data)
+    rules = msgspec.structs.replace(
+        pairing.rules, bootstrap_samples=bootstrap_samples or pairing.rules.bootstrap_samples
+    )
+    reasons = [] if pairing.preflight.rank_eligible else ["model-card"]
+    evaluation: dict[str, Any] = {"status": "not_run"}
+    if data is not None:
+        parsed = parse_region_results(data, rules, pairing.items, card.name, str(results))
+        found = measure_region_results(parsed, rules, pairing.items)
+        metric = msgspec.to_builtins(rules.primary_metric)
+        evaluation = {
+            "status": "incomplete" if found.failures else "measured",
+            "primary_metric": found.metric,
+            "higher_is_better": metric["higher_is_better"],
+            "point_estimate": found.estimate,
+            "ci95": found.ci95 and list(found.ci95),
+            "n": found.n,
+            "bootstrap": msgspec.to_builtins(found.bootstrap) | {"seed": int(found.bootstrap.seed)},
+            "failure_value": metric["failure_value"],
+            "failures": msgspec.to_builtins(found.failures),
+            "regions": found.regions,
+            "stale_hashes": stale_hashes(parsed, verified),
+        }
+        barring = {
+            "failures": found.failures,
+            STALE_PROVENANCE: evaluation["stale_hashes"],
+            "undefined": found.estimate is None,
+        }
+        reasons += [reason for reason, applies in barring.items() if applies]
+    return {
+        "schema_version": 1,
+        "tool": "evalledger",
+        "model": {"name": card.name, "author": card.author, "license": card.license},
+        "dataset": {"id": rules.id, "task": rules.task, "held_out": True, "visibility": rules.visibility},
+        "rank_eligible": data is not None and not reasons,
+        "reasons": reasons,
+        "preflight": msgspec.to_builtins(pairing.preflight),
+        "evaluation": evaluation,
+        "provenance": msgspec.to_builtins(verified),
+        "notes": pairing.model.notes,
+    }
