@@ -19,6 +19,7 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import MAX_CLASSES
 from evalledger.verify.resolution import DEFAULT_REVIEW
 from evalledger.verify.scoring.tables.confusion import Confusion
+from evalledger.verify.scoring.tables.numeric import Integers
 from evalledger.verify.scoring.tables.probabilities import USED_AS_GIVEN, Probabilities
 from evalledger.verify.scoring.tables.review import Reviewer, first_misplaced, review_queue, uncertainties
 
@@ -152,7 +153,7 @@ def _recompute(saved: Any, inputs: _Inputs, result: Recomputed) -> Iterator[tupl
     classes = [each.id for each in inputs.classes]
     codes = {name: code for code, name in enumerate(classes)}
     by_id = sorted(range(len(inputs.cases)), key=lambda index: inputs.cases[index].id)
-    queue = np.argsort(by_id)
+    queue: Integers = np.argsort(by_id)
     scores = np.array([inputs.cases[index].scores for index in by_id])
     truth = np.array([codes[inputs.cases[index].reference] for index in by_id], dtype=np.int32)
     probabilities = Probabilities(scores, np.ones(len(scores)))

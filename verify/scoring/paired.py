@@ -42,13 +42,15 @@ def simultaneous(measurements: Sequence[Measurement]) -> Flags:
     def noise(first: int, others: slice) -> Floats:
         return np.maximum(np.abs(estimates[others]), max(1, abs(estimates[first]))) * _NOISE
 
-    def later(first: int) -> Iterator[slice]:
-        return (slice(first + 1 + b.start, first + 1 + b.stop) for b in row_blocks(count - first - 1, samples))
+    def pairs(firsts: range) -> Iterator[tuple[int, slice]]:
+        for first in firsts:
+            for block in row_blocks(count - first - 1, samples):
+                yield first, slice(first + 1 + block.start, first + 1 + block.stop)
 
     def greatest_deviations(firsts: range) -> Floats:
         """In each resample, the furthest that any of these pairs strays, in units of that pair's spread."""
         greatest = np.zeros(samples)
-        for first, others in ((first, others) for first in firsts for others in later(first)):
+        for first, others in pairs(firsts):
             strays = np.abs(deviations[first] - deviations[others])
             defined = np.asarray(samples)
             if not complete:

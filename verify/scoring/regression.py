@@ -72,7 +72,8 @@ class _Regressed:
         errors: Floats = np.abs(self.truth.values - self.predicted.values)
         if metric == "smape":
             sizes = np.abs(self.truth.values) + np.abs(self.predicted.values)
-            return 200 * np.divide(errors, sizes, out=errors, where=sizes > 0)
+            np.divide(errors, sizes, out=errors, where=sizes > 0)
+            return 200 * errors
         return errors * errors if metric == "rmse" else errors
 
 

@@ -85,7 +85,8 @@ def kendall_replicates(x: Ranked, y: Ranked, resamples: Resamples) -> Floats:
 
     def statistic(lanes: Lanes) -> Floats:
         along_x, along_y = by_x.running(lanes), by_y.running(lanes)
-        ties = [_squared_ties(*each, lanes) for each in ((along_x, x.bounds), (along_y, y.bounds), (along_x, bounds))]
+        runs = ((along_x, x.bounds), (along_y, y.bounds), (along_x, bounds))
+        ties = [_squared_ties(running, edges, lanes) for running, edges in runs]
         return _tau(along_x.total, ties, sum(level.discordant(lanes) for level in kept or weighed_levels()))
 
     return map_lanes(resamples, statistic, width=16 * resamples.n)

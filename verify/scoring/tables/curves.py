@@ -36,7 +36,7 @@ def curve_replicates(metric: str, probabilities: Probabilities, truth: Integers,
 def _for_each_class(
     function: Callable[[Floats, Integers], T], probabilities: Probabilities, truth: Integers
 ) -> list[T]:
-    """Of each class that occurs: `function` of its scores, which it may overwrite, and of the rows that belong to it."""
+    """For each class that occurs, `function` of its scores, which it may overwrite, and of its rows."""
     occurs = np.bincount(truth, minlength=probabilities.classes) > 0
     # Neighbouring columns share cache lines, so they are fetched together.
     step = max(1, min(32, _SLAB_VALUES // len(truth)))

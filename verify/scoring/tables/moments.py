@@ -29,7 +29,7 @@ def pearson_replicates(truth: Floats, predicted: Floats, resamples: Resamples) -
 
     def from_means(means: Floats) -> Floats:
         mx, my, mxx, myy, mxy = means
-        return ((mxy - mx * my) / np.sqrt(_variance(mx, mxx) * _variance(my, myy))).clip(-1, 1)
+        return ratio(mxy - mx * my, np.sqrt(_variance(mx, mxx) * _variance(my, myy))).clip(-1, 1)
 
     return _replicates(
         [x, y, x * x, y * y, x * y], from_means, lambda rows: pearson(truth[rows], predicted[rows]), resamples
@@ -40,7 +40,7 @@ def r2_replicates(truth: Floats, predicted: Floats, resamples: Resamples) -> Flo
     x, exponent = _about_median(truth)
     errors, error_exponent = _scaled(truth - predicted)
     # Errors far smaller than the largest may have been squared to nothing. That matters only if the largest is vast.
-    least_error = _LEAST_VARIANCE if error_exponent > exponent else 0
+    least_error = _LEAST_VARIANCE if error_exponent > exponent + 200 else 0
 
     def from_means(means: Floats) -> Floats:
         mx, mxx, mse = means

@@ -25,7 +25,7 @@ def uncertainties(probabilities: Probabilities) -> Floats:
 
     n, classes = len(probabilities), probabilities.classes
     entropy = np.concatenate(threaded(entropies, row_blocks(n, classes), size=n * classes))
-    return (entropy / math.log(classes)).clip(0, 1) + 0.0  # adding zero turns -0.0 into 0.0
+    return np.asarray(np.clip(entropy / math.log(classes), 0, 1))
 
 
 def review_queue(uncertainty: Floats) -> Integers:
