@@ -88,6 +88,13 @@ def test_damage_never_escapes_as_another_error(name, data):
     assert failures > 50
 
 
+def test_a_frame_that_asks_for_an_absurd_window_is_damage_and_not_a_lack_of_memory():
+    data = tiff(IMAGE, compression="zstd")
+    start = data.index(b"\x28\xb5\x2f\xfd") + 4
+    with pytest.raises(RegionFailure, match="not a readable TIFF"):
+        open_plane("a.tif", data[:start] + b"\x00\xff" + data[start + 2 :]).decode()
+
+
 @pytest.mark.parametrize("module", ["tifffile", "imagecodecs"])
 def test_a_missing_extra_is_named(module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)

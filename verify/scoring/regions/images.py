@@ -22,6 +22,8 @@ TILE_PADDING_BYTES = 64 << 20
 _CODECS = {1: None, 5: "LZW", 8: "ZLIB", 32946: "ZLIB", 32773: "PACKBITS", 50000: "ZSTD"}
 _PREDICTORS = (1, 2, 3)
 _YCBCR = 6
+# How each codec says that an allocation failed. Zstandard's "requires too much memory" is about a damaged frame.
+_CODEC_OUT_OF_MEMORY = re.compile("IMCD_MEMORY_ERROR|Z_MEM_ERROR|libdeflate_alloc|Allocation error")
 
 _NPY_HEADER = re.compile(
     rb"\{'descr':'(?P<type>[<>|](?:[biu]1)|[<>](?:[iuf][248]))','fortran_order':(?P<fortran>True|False),"
@@ -141,12 +143,13 @@ def _require_codecs(page: Any) -> None:
 @contextmanager
 def _unreadable(name: str) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (RegionFailure, MemoryError):
         raise
     except ImportError as error:
         raise Unsupported(f"the surfaces extra lacks a codec that {name} needs: {error}") from error
     except Exception as error:  # damage surfaces in tifffile and its codecs as almost any type
-        if isinstance(error, RuntimeError) and re.search("memory|alloc", str(error), re.IGNORECASE):
+        if isinstance(error, RuntimeError) and _CODEC_OUT_OF_MEMORY.search(str(error)):
             raise MemoryError from error
         raise RegionFailure(f"{name} is not a readable TIFF", problems=[Problem(str(error)[:200])]) from error

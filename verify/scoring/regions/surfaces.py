@@ -38,8 +38,9 @@ def read_surface(region: Region, max_vertices: int) -> Surface:
         raise RegionFailure("the coordinates are neither floats nor integers")
     if math.prod(z.shape) > MAX_GRID_CELLS:
         raise RegionFailure(f"the grid has more than the limit of {MAX_GRID_CELLS} cells")
-    heights = z.decode()
-    valid = ~(heights <= 0)  # a NaN stays, to fail the region below
+    with ThreadPoolExecutor(3) as pool:
+        planes = list(pool.map(lambda image: image.decode(), (x, y, z)))
+    valid = ~(planes[2] <= 0)  # a NaN stays, to fail the region below
     if region.has(MASK):
         valid &= _kept_by(open_image(*region.read(MASK), MAX_MASK_BYTES), z.shape)
     count = int(np.count_nonzero(valid))
@@ -47,14 +48,10 @@ def read_surface(region: Region, max_vertices: int) -> Surface:
         raise RegionFailure("the surface has no valid vertex")
     if count > max_vertices:
         raise RegionFailure("the surface has more valid vertices than max_vertices_per_surface")
-    points = np.empty((3, count))
-    with ThreadPoolExecutor(2) as pool:
-        planes = pool.map(lambda image: image.decode()[valid], (x, y))
-        points[2] = heights[valid]
-        components, largest = _components(valid, count)
-        points[0], points[1] = planes
+    points = np.array([plane[valid] for plane in planes], dtype=np.float64)
     if not (points.min() >= -MAX_COORDINATE and points.max() <= MAX_COORDINATE):
         raise RegionFailure("a valid vertex has a coordinate that is not finite, or is beyond 1e12")
+    components, largest = _components(valid, count)
     return Surface(points, components, largest / count)
 
 
