@@ -12,11 +12,11 @@ _SIGNED_NUMBER = r"^[+-][0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$"
 
 
 def cleaned(text: pl.Series) -> pl.Series:
-    """Without surrounding space or Excel's `="007"` wrapper, accents composed, and null where nothing is left."""
+    """Trimmed, out of Excel's `="007"` wrapper, with plain spaces and composed accents. Null if nothing is left."""
     if not text.str.contains(r"^[^!-<>-~]|[^ -~]| $|^$").any():
         return text
     text = text.str.replace(r'^="([^"]*)"$', "$1").str.replace_all(r"^[\s\ufeff\u200b]+|[\s\ufeff\u200b]+$", "")
-    return text.str.normalize("NFC").replace("", None)
+    return text.str.replace_all("[\u00a0\u202f]", " ").str.normalize("NFC").replace("", None)
 
 
 def read_names(column: Column, what: str, findings: Findings) -> pl.Series:

@@ -50,12 +50,16 @@ SPLIT = _role("--split-column", "split", "usage")
 
 
 def header_key(name: str) -> str:
-    return re.sub(r"^#|[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFC", name).strip().casefold())
+    return re.sub(r"^#|[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def is_unnamed(name: str) -> bool:
     """Whether this is how pandas or R head the index that they write."""
     return re.fullmatch(r"|unnamed:\d+|indexlevel0", header_key(name)) is not None
+
+
+def ends_in_id(name: str) -> bool:
+    return re.search(r"(?i:[\s_.-]id)$|[a-z]I[dD]$", name.strip()) is not None
 
 
 def find_column(table: Table, role: Role, given: str | None = None, taken: Sequence[Column] = ()) -> Column | None:

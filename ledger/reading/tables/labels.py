@@ -102,4 +102,4 @@ def _plain(label: str) -> str:
 
 
 def _loose(label: str) -> str:
-    return _SPACES.sub("", _plain(label).casefold()) or label
+    return _SPACES.sub("", unicodedata.normalize("NFKC", _plain(label)).casefold()) or label

@@ -6,6 +6,7 @@ import polars as pl
 
 _ROWS_COMPARED = 2000
 _ROWS_TO_RULE_OUT_CHANCE = 8
+_MOST = 0.9
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -25,13 +26,13 @@ def gives_labels_away(ids: pl.Series, labels: pl.Series) -> bool:
     if short and len(ids) < _ROWS_TO_RULE_OUT_CHANCE and not ids.str.contains(r"[/\\]").all():
         return False
     rival = dict(zip(classes, classes[1:] + classes[:1], strict=True))
-    # A label may be part of another, as `spam` is of `not spam`, so some ids cannot favour their own.
-    favoured = sum(item.count(label) > item.count(rival[label]) for item, label in pairs)
-    opposed = sum(item.count(label) < item.count(rival[label]) for item, label in pairs)
-    if favoured <= 4 * opposed:
+    margins = [(label, item.count(label) - item.count(rival[label])) for item, label in pairs]
+    # A label may be part of another, as `spam` is of `not spam`, so not every class can stand out.
+    stands_out = set(classes) - {label for label, margin in margins if margin <= 0}
+    if not stands_out and sum(margin > 0 for _, margin in margins) < _MOST * len(margins):
         return False
-    squeezed = [text.str.to_lowercase().str.replace_all(r"[\W_]", "") for text in (ids, labels)]
-    return bool(squeezed[0].str.contains(squeezed[1], literal=True).all())
+    whole, part = (pl.col(name).str.to_lowercase().str.replace_all(r"[\W_]", "") for name in ("id", "label"))
+    return bool(pl.DataFrame({"id": ids, "label": labels}).select(whole.str.contains(part, literal=True).all()).item())
 
 
 def _words(text: str) -> str:

@@ -1,4 +1,4 @@
-"""From whatever the user hands in to a `Table`. A file's content says what it is, not its name."""
+"""From whatever the user hands in to a `Table`. A file's first bytes say what it is."""
 
 import gzip
 import io
@@ -90,7 +90,8 @@ def _parse(data: bytes, file: str, options: TableOptions) -> Table:
         return read_workbook(data, file, options)
     notes: list[str] = []
     data = as_utf8(data, file, notes)
-    table = read_json(data, file) if _JSON_START.match(data) else read_delimited(data, file, options)
+    is_json = _JSON_START.match(data) or file.lower().endswith((".json", ".jsonl", ".ndjson"))
+    table = read_json(data, file) if is_json else read_delimited(data, file, options)
     return replace(table, notes=notes + table.notes)
 
 

@@ -13,6 +13,7 @@ from evalledger.ledger.reading.tables.table import Column, Table
 MAX_MAGNITUDE = 1e100
 
 _NUMBER = r"^[+-]?([0-9]+|[1-9][0-9]{{0,2}}([{group}\s'\u2019][0-9]{{3}})+)?([{mark}][0-9]*)?([eEdD][+-]?[0-9]+)?$"
+_LOOK_ALIKES = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"} | {"\u2212": "-"}  # full-width, and minus
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -52,12 +53,17 @@ def parse_numbers(
     """Each column as floats, null where it holds none, and the first cell whose meaning is in doubt."""
     parsed = [column.cells.cast(pl.Float64, strict=False) for column in columns]
     dot_is_safe = options.decimal == "." or (options.decimal is None and not table.dot_may_group)
-    readings = {
-        number: {mark: _reading(column, mark) for mark in ".,"}
+    texts = {
+        number: column
         for number, column in enumerate(columns)
         if column.cells.dtype == pl.String
         and not (dot_is_safe and parsed[number].null_count() == column.cells.null_count())
     }
+    if plain := _plain_readings(list(texts.values())):
+        for number, cells in zip(texts, plain, strict=True):
+            parsed[number] = cells
+        return parsed, None
+    readings = {number: {mark: _reading(column, mark) for mark in ".,"} for number, column in texts.items()}
     # A number that only one mark can explain, such as 0,5, settles the doubtful ones, such as 1,234.
     proven = [
         mark
@@ -77,9 +83,22 @@ def parse_numbers(
     return parsed, doubt
 
 
+def _plain_readings(columns: list[Column]) -> list[pl.Series] | None:
+    """The quick way, where the first rows prove the decimal mark and no cell needs any other care."""
+    for mark, other in _OTHER_MARK.items():
+        proof = rf"^-?0[{mark}]|[{mark}]([0-9]{{1,2}}|[0-9]{{4,}})$"
+        if any(column.cells.head(100).str.contains(proof).any() for column in columns):
+            frame = pl.DataFrame({str(number): column.cells for number, column in enumerate(columns)})
+            text = pl.all().str.replace(other, "?", literal=True).str.replace(mark, ".", literal=True)
+            numbers = frame.select(text.cast(pl.Float64, strict=False))
+            if numbers.null_count().equals(frame.null_count()):
+                return numbers.get_columns()
+    return None
+
+
 def _reading(column: Column, mark: str) -> pl.Series:
     group = _OTHER_MARK[mark]
-    text = pl.first().str.strip_chars().str.replace("\u2212", "-", literal=True).str.strip_prefix("'")
+    text = pl.first().str.strip_chars().str.replace_many(_LOOK_ALIKES).str.strip_prefix("'")
     plain = text.str.replace_all(rf"[{group}\s'\u2019]", "").str.replace_many([",", "d", "D"], [".", "e", "e"])
     fits = text.str.contains(_NUMBER.format(group=group, mark=mark))
     reading = column.cells.to_frame().lazy().select(pl.when(fits).then(plain.cast(pl.Float64, strict=False)))

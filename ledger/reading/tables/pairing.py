@@ -17,16 +17,17 @@ from evalledger.verify.items import Items
 
 ABSENT = -1
 
+_MAX_COLLISIONS = 100_000
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
 class ItemIndex:
     def __init__(self, ids: pl.Series) -> None:
-        self.ids = ids
+        self.ids = ids.rechunk()
 
     @cached_property
     def by_hash(self) -> Rows:
-        return self.ids.hash().to_numpy().argsort()
+        return _hash_order(self.ids)
 
 
 _INDEXES: WeakKeyDictionary[Items, ItemIndex] = WeakKeyDictionary()
@@ -77,14 +78,8 @@ def in_item_order(values: _Array, rows: Rows) -> _Array:
 
 
 def _pair_by_id(ids: pl.Series, index: ItemIndex, findings: Findings) -> Rows:
-    if len(ids) == len(index.ids):
-        if (ids[0], ids[-1]) == (index.ids[0], index.ids[-1]) and ids.equals(index.ids):
-            return np.arange(len(ids))
-        # Sorting hashes is several times quicker than a join. The comparison makes the result exact.
-        rows = np.empty(len(ids), np.int64)
-        rows[index.by_hash] = ids.hash().to_numpy().argsort()
-        if ids.gather(rows).equals(index.ids):
-            return rows
+    if len(ids) == len(index.ids) and (permutation := _permutation(ids, index)) is not None:
+        return permutation
     places = _places(ids, index.ids)
     ids = cleaned(ids)
     known = where(places.is_not_null())
@@ -101,6 +96,32 @@ def _pair_by_id(ids: pl.Series, index: ItemIndex, findings: Findings) -> Rows:
         )
         report_damage(ids.gather(unknown).drop_nulls(), index.ids.filter(rows == ABSENT), findings)
     return rows
+
+
+def _permutation(ids: pl.Series, index: ItemIndex) -> Rows | None:
+    """The rows, if the ids are exactly the items. Sorting hashes is several times quicker than a join."""
+    rows = np.empty(len(ids), np.int64)
+    rows[index.by_hash] = _hash_order(ids)
+    # Hashes only propose. The ids are compared, and the few whose hashes collide are looked up.
+    wrong = where(ids.gather(rows).ne_missing(index.ids))
+    if len(wrong) > _MAX_COLLISIONS:
+        return None
+    if len(wrong):
+        places = _look_up(ids.gather(rows[wrong]), index.ids.gather(wrong))
+        if places.has_nulls() or places.is_duplicated().any():
+            return None
+        rows[wrong[places.to_numpy()]] = rows[wrong]
+    return rows
+
+
+def _hash_order(ids: pl.Series) -> Rows:
+    """Like an argsort of the hashes, but with each row's number packed into its hash's low bits."""
+    mask = np.uint64((1 << len(ids).bit_length()) - 1)
+    keys: NDArray[np.uint64] = ids.hash().to_numpy() & ~mask
+    keys |= np.arange(len(ids), dtype=np.uint64)
+    keys.sort()
+    keys &= mask
+    return keys.view(np.int64)
 
 
 def _places(ids: pl.Series, published: pl.Series) -> pl.Series:

@@ -32,15 +32,7 @@ from evalledger.ledger.reading.tables.table import Column, Rows, Table
 from evalledger.schemas.manifest import Rules
 from evalledger.verify.items import Items
 from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, encode_array
-
-_PROBABILITY_METRICS = ("log_loss", "brier", "roc_auc", "average_precision", "ece")
-
-
-def needs_probabilities(rules: Rules) -> str | None:
-    """What in the rules cannot do without them, if anything."""
-    if rules.primary_metric and rules.primary_metric.name in _PROBABILITY_METRICS:
-        return f"the metric {rules.primary_metric.name}"
-    return "the review queue" if rules.review else None
+from evalledger.verify.scoring.classification import needs_probabilities
 
 
 def settle_predictions(
@@ -108,7 +100,8 @@ class _Reader:
             return self._probabilities(found, classes)
         remedy = f"Give one column of probabilities for each class, named as the class: {listed(classes)}."
         column = self._only_answer(PREDICTED_LABEL, f"{remedy} Or name the labels' with --prediction-column.")
-        if need := needs_probabilities(self.rules):
+        if needs_probabilities(self.rules):
+            need = "the review queue" if self.rules.review else "the primary metric"
             self.findings.add(f"has no probabilities by class, which {need} needs", remedy)
         blank = self._blank([column])
         return _Answers("label.npy", CODES, read_codes(column, classes, self.findings, skipped=blank), blank)

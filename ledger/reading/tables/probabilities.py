@@ -15,8 +15,9 @@ from evalledger.ledger.reading.tables.ids import find_ids, for_predictions
 from evalledger.ledger.reading.tables.labels import ClassIndex, sorted_classes
 from evalledger.ledger.reading.tables.numbers import parse_numbers
 from evalledger.ledger.reading.tables.table import Column, Table
+from evalledger.verify.scoring.tables.probabilities import USED_AS_GIVEN
 
-_ALWAYS_TOLERATED = 1e-8
+_ROUNDING = 1e-12  # lets a sum of 0.95 pass a tolerance of 0.05
 _ROWS_SAMPLED = 200
 _AFFIXES = [
     re.compile(pattern, re.IGNORECASE)
@@ -30,6 +31,7 @@ _AFFIXES = [
         r"p(\d+)",
     )
 ]
+_SURE_AFFIXES = 5  # after these come prefixes that may be part of a class's own name, as in `class_0`
 _ASIDES = frozenset(["confidence", "score", "probability", "prob", "proba", "uncertainty", "entropy", "fold", "weight"])
 
 
@@ -71,7 +73,10 @@ def probability_classes(table: Table, options: TableOptions, known: Sequence[str
     def merit(names: pl.Series) -> tuple[int, bool, int]:
         return sum(code >= 0 for code in index.codes(names)), not names.has_nulls(), -sum(map(len, names.drop_nulls()))
 
-    names = max(_namings([column for column, _ in shares]), key=merit)
+    namings = list(_namings([column for column, _ in shares]))
+    names = max(namings if known else namings[:_SURE_AFFIXES], key=merit)
+    if known and not merit(names)[0]:
+        return None
     classes, total, known_total = [], 0.0, 0.0
     for name, code, (_, cells) in zip(names, index.codes(names), shares, strict=True):
         if name is not None:
@@ -81,14 +86,14 @@ def probability_classes(table: Table, options: TableOptions, known: Sequence[str
     # Where the known classes come nearer to a distribution on their own, the other columns are something else.
     if abs(known_total - 1) < 0.05 < abs(total - 1):
         return [name for name in classes if name in known]
-    return classes if abs(total - 1) <= 0.5 and len(set(classes)) == len(classes) > 1 else None
+    return classes if abs(total - 1) <= 0.1 and len(set(classes)) == len(classes) > 1 else None
 
 
 def check_distributions(matrix: NDArray[np.float64], tolerance: float, findings: Findings) -> None:
     """Rows that hold NaN have been reported already."""
-    tolerance = max(tolerance, _ALWAYS_TOLERATED)
+    tolerance = max(tolerance, USED_AS_GIVEN)
     sums = matrix.sum(axis=1)
-    bad = np.abs(sums - 1) > tolerance
+    bad = np.abs(sums - 1) > tolerance + _ROUNDING
     if not (matrix.min() >= 0 and matrix.max() <= 1 + tolerance):
         bad |= ((matrix < 0) | (matrix > 1 + tolerance)).any(axis=1)
     if not len(rows := np.flatnonzero(bad)):

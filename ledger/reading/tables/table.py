@@ -29,10 +29,10 @@ class Column:
 
     def text(self) -> pl.Series:
         if self.written:
-            return self.written()
+            return self.written().rechunk()
         if self.cells.dtype.is_float():
             return self.cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return self.cells.cast(pl.String)
+        return self.cells.cast(pl.String).rechunk()
 
     def blank(self) -> pl.Series:
         if self.cells.dtype == pl.String:

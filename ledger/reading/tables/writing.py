@@ -8,13 +8,13 @@ import polars as pl
 from evalledger.ledger.reading.tables.cells import guarded
 from evalledger.ledger.reading.tables.columns import ID, PREDICTION, header_key
 from evalledger.ledger.reading.tables.pairing import index_of
-from evalledger.ledger.reading.tables.predictions import needs_probabilities
 from evalledger.schemas.manifest import Rules
 from evalledger.verify.items import Items
 from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, decode_array
+from evalledger.verify.scoring.classification import needs_probabilities
 from evalledger.verify.scoring.task import Files
 
-_OWN_COLUMNS = frozenset(["label", "correct", "missing", "excluded", "group", "region", "split"])
+_OWN_COLUMNS = frozenset(["label", "missing", "excluded", "group", "region", "split"])
 
 
 def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> bytes:

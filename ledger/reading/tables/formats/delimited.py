@@ -15,11 +15,13 @@ import polars as pl
 from evalledger.ledger.reading.options import TableOptions
 from evalledger.ledger.reading.tables.findings import MAX_LISTED
 from evalledger.ledger.reading.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes, tidy
+from evalledger.ledger.reading.tables.formats.text import with_line_feeds
 from evalledger.ledger.reading.tables.table import MAX_COLUMNS, Column, Rows, Table
 from evalledger.schemas.errors import BadInput, Problem
 
 _DELIMITERS = ",\t;|"
 _BYTES_SEARCHED = 1 << 19
+_MAX_LINE_BYTES = 16 << 20
 _BATCH_CELLS = 1 << 20
 _FLOAT = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?")
 _QUOTE_REMEDY = 'Close the quote, and write a quote inside a quoted cell as "".'
@@ -35,20 +37,18 @@ class _Layout(NamedTuple):
 
 
 def read_delimited(data: bytes, file: str, options: TableOptions) -> Table:
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        data = re.sub(rb"\r+\n|\r", b"\n", data)
     data = data.removesuffix(b"\x1a")
     layout = _find_layout(data, file, options)
-    names = layout.header.names
-    if len(names) > MAX_COLUMNS:
-        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
     dot_may_group = layout.delimiter == ";"
     columns = _parse_regular(data, layout, numbers=not dot_may_group and options.decimal != ",")
-    columns = columns or _parse_irregular(data, file, layout)
+    if columns is None:
+        data = with_line_feeds(data)
+        columns = _parse_irregular(data, file, layout)
+    count = len(columns[0].cells)
 
     def lines() -> Rows:
-        if b'"' not in data:
-            return np.arange(len(columns[0].cells)) + layout.lines_before + 1
+        if b'"' not in data or _quotes_hide_nothing(data, layout):
+            return np.arange(count) + layout.lines_before + 1
         return np.fromiter((line for line, _ in _records(data, file, layout, strict=False)), np.int64)
 
     notes = preamble_notes(file, layout.rows, layout.header)
@@ -57,17 +57,20 @@ def read_delimited(data: bytes, file: str, options: TableOptions) -> Table:
 
 def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
     start = data[: data.find(b"\n", _BYTES_SEARCHED) + 1 or None]
-    if start.count(b",") > ROWS_SEARCHED * MAX_COLUMNS + _BYTES_SEARCHED:
-        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
+    if len(start) > _MAX_LINE_BYTES:
+        raise BadInput(Problem(f"has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB", file))
     lines = [line.decode() for line in islice(io.BytesIO(start), 4 * ROWS_SEARCHED)]
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE_BYTES))
     layouts = []
-    for delimiter in _DELIMITERS:
+    for delimiter in [mark for mark in _DELIMITERS if mark == "," or mark.encode() in start]:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows, ends = [], [0]
         with suppress(csv.Error):
             for row in islice(reader, ROWS_SEARCHED):
                 rows.append(row)
                 ends.append(reader.line_num)
+        if max(map(len, rows), default=0) > MAX_COLUMNS:
+            raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
         if header := find_header(rows, options):
             layouts.append(_Layout(delimiter, header, rows, ends[header.body]))
     if not layouts:
@@ -77,15 +80,26 @@ def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
 
 def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Column] | None:
     """None if the file needs the slower parser, whether to be read or to be refused."""
-    if b'"' in data and b' "' in data and re.search(rb'(?:^|[\n%s]) +"' % layout.delimiter.encode(), data):
+    quoted = b'"' in data
+    literal = quoted and _quotes_hide_nothing(data, layout)
+    if quoted and not literal and b' "' in data and re.search(rb'[\n%s] +"' % layout.delimiter.encode(), data):
         return None
     names = layout.header.names
 
     def parse(floats: set[int]) -> list[pl.Series]:
-        schema = {str(number): pl.Float64 if number in floats else pl.String for number in range(len(names))}
-        return pl.read_csv(
-            data, has_header=False, separator=layout.delimiter, skip_lines=layout.lines_before, schema=schema
-        ).get_columns()
+        frame = pl.read_csv(
+            data,
+            has_header=False,
+            separator=layout.delimiter,
+            quote_char='"' if quoted and not literal else None,
+            skip_lines=layout.lines_before,
+            schema={str(number): pl.Float64 if number in floats else pl.String for number in range(len(names))},
+        )
+        if literal:
+            text = pl.col(pl.String)
+            inside = text.str.extract(r'^ *"((?:[^"]|"")*)" *$').str.replace_all('""', '"', literal=True)
+            frame = frame.with_columns(inside.fill_null(text))
+        return frame.get_columns()
 
     as_text = cache(lambda: parse(set()))
     # Parsing decimals directly takes half the time. The text is still there if it turns out to matter.
@@ -98,6 +112,14 @@ def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Colum
     with suppress(pl.exceptions.PolarsError, OSError):
         return list(map(Column, names, as_text()))
     return None
+
+
+def _quotes_hide_nothing(data: bytes, layout: _Layout) -> bool:
+    """Whether each line of a TSV file is one whole row. Many such files hold free text whose quotes do not pair."""
+    if layout.delimiter != "\t":
+        return False
+    tabs = {line.count(b"\t") for line in islice(io.BytesIO(data), layout.lines_before, None) if line.strip()}
+    return tabs == {len(layout.header.names) - 1}
 
 
 def _decimal_columns(layout: _Layout) -> set[int]:

@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from evalledger.ledger.reading.options import TableOptions
-from evalledger.ledger.reading.tables.columns import ID, PREDICTION, TRUTH, header_key
+from evalledger.ledger.reading.tables.columns import ID, PREDICTION, TRUTH, ends_in_id, header_key
 from evalledger.ledger.reading.tables.findings import where
-from evalledger.ledger.reading.tables.table import Table
+from evalledger.ledger.reading.tables.table import Column, Rows, Table
 
 ROWS_SEARCHED = 100
+
+_PREAMBLE_ROWS = 10
 
 
 class Header(NamedTuple):
@@ -34,18 +37,18 @@ def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header 
     given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
 
     def parts_named(number: int) -> int:
-        keys = [header_key(cell) for cell in rows[number] if cell[-1:] > "9" or cell[:1] > "9"]
-        ids = any(key in given_id or ID.knows(key) for key in keys)
+        keys = [header_key(cell) for cell in rows[number]]
+        ids = any(key in given_id or ID.knows(key) for key in keys) or any(map(ends_in_id, rows[number]))
         values = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
         return ids + values + ("id" in keys)
 
-    first_full = next(number for number, width in widths.items() if width >= usual)
-    # Once three full rows have gone by, the data has begun, unless a blank row shows that they were a preamble.
     full = [number for number, width in widths.items() if width >= usual]
-    candidates = [number for number in widths if number <= full[:3][-1] or number - 1 not in widths]
+    # After a few full rows the data has begun, unless a blank row shows that they were a preamble.
+    last = full[: _PREAMBLE_ROWS if usual > 1 else 1][-1]
+    candidates = [n for n in widths if n <= last or n - 1 not in widths or widths[n] > widths[n - 1]]
     best = max(candidates, key=lambda number: (parts_named(number), widths[number] >= usual, -number))
     if not parts_named(best) or (widths[best] < usual and parts_named(best) < 2):
-        best = first_full
+        best = full[0]
     names = [cell.strip() for cell in rows[best]]
     merit = (parts_named(best), widths[best] == usual > 1, widths[best])
     if widths[best] == usual == 1 and not merit[0] and not _heads(names[0], [rows[n][0] for n in widths if n > best]):
@@ -58,20 +61,10 @@ def tidy(table: Table) -> Table:
     columns = [column for column in table.columns if column.name or not column.blank().all()]
     if not columns:
         return replace(table, columns=[])
-    dropped = np.arange(0)
-    for is_header in (False, True):
-        rows = None
-        for column in columns:
-            part = column if rows is None else column.take(rows)
-            if is_header and (part.cells.dtype.is_numeric() or len(columns) == 1):
-                rows = np.arange(0)
-                break
-            found = where(part.cells == column.name if is_header and column.name else part.blank())
-            rows = found if rows is None else rows[found]
-            if not len(rows):
-                break
-        assert rows is not None
-        dropped = np.concatenate([dropped, rows])
+    dropped = _rows_where_all(columns, Column.blank)
+    if len(columns) > 1 and not any(column.cells.dtype.is_numeric() for column in columns):
+        copies = _rows_where_all(columns, lambda column: column.cells.fill_null("") == column.name)
+        dropped = np.concatenate([dropped, copies])
     if not len(dropped):
         return replace(table, columns=columns)
     kept = np.delete(np.arange(len(table)), dropped)
@@ -84,6 +77,14 @@ def preamble_notes(file: str, rows: Sequence[Sequence[str]], header: Header) -> 
         return [f"{file}: Found no header, so the first line was read as a row."]
     skipped = sum(bool(_width(row)) for row in rows[: header.body - 1])
     return [f"{file}: Passed over {skipped} line(s) of text above the header."] if skipped else []
+
+
+def _rows_where_all(columns: list[Column], test: Callable[[Column], pl.Series]) -> Rows:
+    rows = where(test(columns[0]))
+    for column in columns[1:]:
+        if len(rows):
+            rows = rows[where(test(column.take(rows)))]
+    return rows
 
 
 def _width(row: Sequence[str]) -> int:

@@ -18,9 +18,9 @@ def cell_text(value: object) -> str | None:
     if isinstance(value, float | np.floating):
         if math.isnan(value):
             return None
-        return str(int(value)) if abs(value) < _EXACT_WHOLE and value == int(value) else str(value)
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < _EXACT_WHOLE else str(value)
     if isinstance(value, bytes):
-        return value.decode()
+        return value.decode(errors="backslashreplace")
     return None if value is None else str(value)
 
 
@@ -31,6 +31,8 @@ def column_of(name: object, values: Any) -> Column:
             return Column(title, values)
         if values.dtype in (pl.Categorical, pl.Enum) or values.dtype.is_decimal():
             return Column(title, values.cast(pl.String))
+        if values.dtype.is_nested():  # such as the images in a data set: never used, and costly to convert
+            return Column(f"{title} (nested)", pl.Series(dtype=pl.String).extend_constant(None, len(values)))
         return _column_of_values(title, values.to_list())
     if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"):
         values = values.astype(object).where(~values.isna(), None).tolist()

@@ -1,5 +1,6 @@
 """JSON Lines, and JSON that holds rows or columns."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from evalledger.commitments.canonical import parse_json
+from evalledger.ledger.reading.tables.columns import ID, header_key
 from evalledger.ledger.reading.tables.findings import MAX_LISTED
 from evalledger.ledger.reading.tables.formats.memory import table_of_columns
 from evalledger.ledger.reading.tables.table import MAX_COLUMNS, Table
@@ -17,12 +19,15 @@ from evalledger.schemas.errors import BadInput, Malformed, Problem
 
 _REMEDY = 'Write each row as an object, such as {"id": "a", "prediction": "cat"}.'
 _MAX_CELLS_PER_VALUE = 100
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]|\\.)*+"?|NaN|-?Infinity')
+_WHOLE_OBJECT = re.compile(rb"\s*\{.*\}\s*")
+_CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 
 
 def read_json(data: bytes, file: str) -> Table:
     lines = data.split(b"\n")
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-    if len(numbers) > 1 and all(lines[number - 1].lstrip().startswith(b"{") for number in numbers[:2]):
+    if len(numbers) > 1 and _WHOLE_OBJECT.fullmatch(lines[numbers[0] - 1]):
         return _read_lines([lines[number - 1] for number in numbers], numbers, file)
     del lines
     try:
@@ -37,8 +42,12 @@ def read_json(data: bytes, file: str) -> Table:
     lists = [value for value in document.values() if isinstance(value, list)]
     if len(rows := [value for value in lists if value and isinstance(value[0], dict)]) == 1:
         return _table_of_rows(rows[0], file)
-    if len(lists) == len(document):
+    if len(lists) == len(document) <= MAX_COLUMNS:
         return table_of_columns(document.items(), file)
+    if all(isinstance(value, dict) for value in document.values()) and any(ID.knows(header_key(k)) for k in document):
+        keys = dict.fromkeys(next(iter(document.values())))  # pandas' default: each column keyed by the index
+        if all(cells.keys() == keys.keys() for cells in document.values()):
+            return table_of_columns(((name, [cells[key] for key in keys]) for name, cells in document.items()), file)
     return _table_of_rows([document], file)
 
 
@@ -50,6 +59,9 @@ def _parse(data: bytes) -> Any:
         flat = data.count(b"[") == isinstance(value, list)
         if flat and data.count(b":") == sum(len(row) for row in rows if isinstance(row, dict)):
             return value
+    # Python writes these although JSON has no such numbers. They are a fault only in a column that is used.
+    if b"NaN" in data or b"Infinity" in data:
+        data = _STRING_OR_CONSTANT.sub(lambda match: _CONSTANTS.get(match[0], match[0]), data)
     return parse_json(data)
 
 

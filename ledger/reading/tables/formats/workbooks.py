@@ -1,13 +1,17 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
+import zlib
+from functools import reduce
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from evalledger.commitments.digests import chunks
 from evalledger.ledger.reading.options import TableOptions
 from evalledger.ledger.reading.tables.columns import header_key
 from evalledger.ledger.reading.tables.findings import listed, shown
@@ -17,20 +21,21 @@ from evalledger.ledger.reading.tables.table import Table
 from evalledger.schemas.errors import BadInput, Problem
 
 MAX_UNPACKED_BYTES = 2 << 30
+MAX_CELLS = 100_000_000
+
+_FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,7})([0-9]{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
 def read_workbook(data: bytes, file: str, options: TableOptions) -> Table:
     try:
         if data.startswith(b"PK"):
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise BadInput(Problem("unpacks to more than the limit of 2 GiB", file, remedy="Save it as CSV."))
+            _check_size(data, file)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         grids = {
             name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
             for name in _sheet_names(workbook, file, options.sheet)
         }
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         remedy = "If it is an archive, unpack it. If it has a password, save it without."
         raise BadInput(Problem(f"cannot be read as a workbook ({error})", file, remedy=remedy)) from error
 
@@ -44,6 +49,31 @@ def read_workbook(data: bytes, file: str, options: TableOptions) -> Table:
     if len(headers) > 1:
         table.notes.append(f"{file}: Read the sheet {shown(tables[0])}.")
     return table
+
+
+def _check_size(data: bytes, file: str) -> None:
+    """A sheet is loaded as a full grid, so one stray cell in a far corner could take all memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            message = f"unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB"
+            raise BadInput(Problem(message, file, remedy="Save it as CSV."))
+        for name in archive.namelist():
+            height = width = 0
+            with archive.open(name) as member:
+                tail = b""
+                for chunk in chunks(member) if "worksheets/" in name else ():
+                    if cells := _FILLED_CELL.findall(tail + chunk):
+                        letters, rows = map(set, zip(*cells, strict=True))
+                        width = max(width, *map(_column_number, letters))
+                        height = max(height, *map(int, rows))
+                    tail = chunk[-256:]
+            if height * width > MAX_CELLS:
+                message = f"has a sheet of {height:,} rows by {width:,} columns, over the limit of {MAX_CELLS:,} cells"
+                raise BadInput(Problem(message, file, remedy="Delete stray cells, or save it as CSV."))
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
 def _sheet_names(workbook: CalamineWorkbook, file: str, wanted: str | None) -> list[str]:
