@@ -8,7 +8,7 @@ from evalledger.commitments.keys import ED25519, parse_vkey
 from evalledger.ledger.api.base import LedgerBase, PathLike, Recorded
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Enrolled, Publication
-from evalledger.schemas.errors import BadInput, Malformed, Problem
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
 from evalledger.verify.record import subject_of
 
 if TYPE_CHECKING:
@@ -41,6 +41,9 @@ class Publishing(LedgerBase):
         benchmark, subject = draft.rules.id, subject_of(draft.rules.id)
         body = Publication(new_nonce(), draft.rules, digest_of(draft.manifest) if draft.manifest else None)
         self.require_admissible(self.database.state_for(subject), benchmark, body)
+        for other in (entry.body.rules.id for entry in self.database.publications()):
+            if other.lower() == benchmark.lower():  # they would share a folder in a site on macOS or Windows
+                raise Refused("duplicate-publication", f"{other} is already published", "Choose a less similar id.")
         if confirm:
             confirm(draft)
         for artifact in draft.artifacts:
