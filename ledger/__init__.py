@@ -10,11 +10,23 @@ if TYPE_CHECKING:
     from evalledger.ledger.reading.options import TableOptions
     from evalledger.schemas.errors import BadInput, EvalLedgerError, Refused
     from evalledger.schemas.manifest import Manifest
+    from evalledger.schemas.settings import AnchorTargets
 
-__all__ = ["BadInput", "EvalLedgerError", "Ledger", "Manifest", "Refused", "TableOptions", "evaluate", "verify"]
+__all__ = [
+    "AnchorTargets",
+    "BadInput",
+    "EvalLedgerError",
+    "Ledger",
+    "Manifest",
+    "Refused",
+    "TableOptions",
+    "evaluate",
+    "verify",
+]
 
 # Loaded on first use, so that each command pays only for what it runs.
 _MODULES = {
+    "AnchorTargets": "schemas.settings",
     "BadInput": "schemas.errors",
     "EvalLedgerError": "schemas.errors",
     "Ledger": "ledger.api.ledger",

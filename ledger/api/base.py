@@ -159,7 +159,7 @@ class LedgerBase:
     def submission(self, benchmark: str, name: str) -> tuple[BenchmarkState, SubmissionState]:
         """The latest submission under `name`. `NAME@INDEX` picks one that was replaced."""
         name, _, index = name.partition("@")
-        state = self.state_for(benchmark, name)
+        state = self.state_for(benchmark, name if name.isascii() else None)
         found = state.submissions.get(int(index)) if index.isdecimal() and len(index) < 19 else None
         found = found if index else state.current.get(name)
         if found is None:

@@ -1,0 +1,90 @@
+"""The worked example of docs/format.md is what the code computes."""
+
+import json
+
+from evalledger.commitments import dsse, merkle
+from evalledger.commitments.checkpoints import Checkpoint
+from evalledger.commitments.digests import digest_of, sha256_hex
+from evalledger.commitments.notes import sign_note
+from evalledger.commitments.salted import commitment_to
+from evalledger.commitments.signing import SigningKey
+from evalledger.schemas import bundle, entries
+from evalledger.schemas.manifest import Manifest
+from evalledger.schemas.opening import Opening
+from evalledger.schemas.primitives import ListedFile
+from evalledger.verify import record
+from evalledger.verify.audit.bundle import encode_statement
+from evalledger.verify.audit.findings import Findings
+from evalledger.verify.audit.replay import Replay
+from evalledger.verify.material import encode_opening
+from evalledger.verify.resolution import resolve
+from support.shared import REPOSITORY
+
+VECTORS = REPOSITORY / "docs" / "format-vectors.json"
+DECLARATION = '{"source":null,"observed":null,"run":null}'
+
+
+def worked_example():
+    names = {"first": "example.org/log", "second": "example.org/log", "author": "team-a"}
+    keys = {role: SigningKey(name, bytes([seed]) * 32) for seed, (role, name) in enumerate(names.items(), 1)}
+    vkeys = {role: str(key.verifier) for role, key in keys.items()}
+    log, frontier, commitments, messages = [], merkle.Frontier(), [], []
+
+    def append(kind, *fields):
+        index, prev = len(log), log[-1]["leaf_hash"] if log else entries.ZERO_HASH
+        body = record.encode_body(kind(f"{index:02x}" * 16, *fields))
+        subject = entries.LEDGER_SUBJECT if kind.kind in entries.LEDGER_BODIES else record.subject_of("phantom")
+        time = f"2030-01-01T00:00:0{index}.000000Z"
+        header = record.encode_header(entries.Header(sha256_hex(body), index, kind.kind, prev, subject, time, 1))
+        leaf = frontier.append(merkle.leaf_hash(header))[:32].hex()
+        log.append({"header": header.decode(), "body": body.decode(), "leaf_hash": leaf, "root": frontier.root().hex()})
+
+    def commit(role, author, text):
+        files = {"data/caf\u00e9.txt": text, "declaration.json": DECLARATION}
+        digests = {path: digest_of(content.encode()) for path, content in files.items()}
+        opening = Opening(f"{len(log):02x}" * 32, [ListedFile(p, d.sha256, d.size) for p, d in digests.items()])
+        context = {"role": role, "publication": log[1]["leaf_hash"], "author": author}
+        commitment = commitment_to(opening, **context)
+        opened = {"contents": files, "opening": encode_opening(opening).decode(), "commitment": commitment}
+        commitments.append(context | opened)
+        return commitment
+
+    def sign(role, message):
+        messages.append({"key": role, "message": message.decode(), "signature": keys[role].sign(message).hex()})
+        return messages[-1]["signature"]
+
+    append(entries.Genesis, vkeys["first"], None)
+    append(entries.Publication, resolve(Manifest("phantom", "none", enrolment="open"), items=None, item_count=0), None)
+    append(entries.TruthSeal, commit("truth", "operator", "three cracks"))
+    sealed, publication = commit("predictions", vkeys["author"], "two cracks"), log[1]["leaf_hash"]
+    claim = {"name": "reading", "author": vkeys["author"], "sequence": 1, "commitment": sealed, "hash_only": False}
+    signature = sign("author", record.submission_message(publication=publication, **claim))
+    append(entries.Submission, *claim.values(), signature, False, None)
+    message = record.rotation_message(prev=log[-1]["leaf_hash"], old=vkeys["first"], new=vkeys["second"])
+    append(entries.Rotation, vkeys["second"], sign("first", message), sign("second", message))
+    message = record.withdrawal_message(publication=publication, commitment=sealed, submission=3, reason="wrong scan")
+    append(entries.Withdrawal, "reading", 3, "wrong scan", sign("author", message))
+    append(entries.Reveal, None)
+    checkpoint = sign_note(Checkpoint(names["first"], len(log), frontier.root()).text(), [keys["second"]]).encode()
+    statement = encode_statement({bundle.CHECKPOINT: sha256_hex(checkpoint)}, "phantom", "public")
+    return {
+        "about": "Test keys: never trust them. Each root is that of the log up to and including its entry.",
+        "keys": {role: {"seed": f"{seed:02x}" * 32, "vkey": vkeys[role]} for seed, role in enumerate(keys, 1)},
+        "entries": log,
+        "commitments": commitments,
+        "signed_messages": messages,
+        "checkpoint": checkpoint.decode(),
+        "statement_naming_only_the_checkpoint": statement.decode(),
+        "envelope": dsse.sign_envelope(bundle.PAYLOAD_TYPE, statement, keys["second"]).decode(),
+    }
+
+
+def test_the_code_reproduces_the_vectors():
+    assert worked_example() == json.loads(VECTORS.read_bytes())
+
+
+def test_the_example_is_a_lawful_log():
+    findings = Findings()
+    replay = Replay(findings)
+    replay.run((each["header"].encode(), each["body"].encode()) for each in json.loads(VECTORS.read_bytes())["entries"])
+    assert (findings.as_list(), replay.size, len(replay.ledger.keys)) == ([], 7, 2)
