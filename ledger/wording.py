@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalledger.schemas.report import Interval
+    from evalledger.verify.audit.verdict import Verdict
     from evalledger.verify.standings import Row
 
 REASONS = {
@@ -60,3 +61,33 @@ def rank_range(row: "Row") -> str:
 
 def moment(time: str) -> str:
     return f"{time[:10]} {time[11:19]} UTC"
+
+
+ORDERS = {
+    "blind": "committed before any score or any of the truth was on record",
+    "adaptive": "committed after scores had been published, which may have guided it",
+    "open": "made against public truth, so no blindness is claimed",
+    "late": REASONS["late"],
+    "not-blind": REASONS["not-blind"],
+}
+EVIDENCE = {
+    "anchored": "a trusted outside party dates it before the deadline and any disclosure",
+    "self-asserted": "its time rests on the operator's own clock",
+}
+TRUSTED_BY = {"key": "the key you gave", "policy": "your trust file", "pin": "your own pin", None: "not trusted"}
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def conclusion(verdict: "Verdict") -> str:
+    if verdict.status == "fail":
+        return f"{counted(len(verdict.findings), 'finding')}. Do not rely on these results."
+    if verdict.status == "incomplete":
+        return "nothing failed, but not everything could be checked."
+    if verdict.receipt is not None:
+        header, body = verdict.receipt["header"], verdict.receipt["body"]
+        return f"entry {header['index']} ({' '.join(filter(None, [header['kind'], body.get('name')]))}) is in the log."
+    recomputed = sum(row.recomputed != "none" for row in verdict.rows)
+    return f"every entry holds, and {counted(recomputed, 'score')} {'was' if recomputed == 1 else 'were'} recomputed."

@@ -1,0 +1,1 @@
+"""Web pages: served, written out as a static site, or drawn from an audit's verdict."""

@@ -1,0 +1,123 @@
+"""A benchmark's entries as a story, in the log's order. Runs of like entries are told as one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from evalledger.ledger.wording import counted, moment
+from evalledger.schemas.entries import Amendment, Close, Disclosure, Extension, Publication, Reveal, TruthSeal
+from evalledger.verify.evidence import Dating
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase
+from evalledger.verify.record import Entry
+
+MAX_TOLD_SINGLY = 12
+"""With more anchors, withdrawals or disqualifications than this, they too are told in runs."""
+
+_NAMES_SHOWN = 5
+_RUNS = {
+    "commit": ("submission", "committed"),
+    "score": ("score", "recorded"),
+    "withdrawal": ("submission", "withdrawn"),
+    "disqualification": ("submission", "disqualified"),
+    "anchor": ("anchor", "recorded"),
+}
+_METHODS = {"rfc3161": "Timestamped by", "witness": "Cosigned by", "git": "Pushed to git as"}
+
+
+class TimedAnchor(NamedTuple):
+    dating: Dating
+    time: str | None
+
+
+class Moment(NamedTuple):
+    kind: str
+    title: str
+    detail: str = ""
+    entry: int | None = None
+    time: str | None = None
+    last_entry: int | None = None
+    last_time: str | None = None
+    quote: str | None = None
+    """Someone's own words."""
+
+
+def timeline(state: BenchmarkState, phase: Phase, anchors: Sequence[TimedAnchor]) -> list[Moment]:
+    covering = [_anchor(each) for each in anchors if each.dating.size > state.publication.index]
+    moments = sorted([*map(_event, state.events), *_of_submissions(state), *covering], key=lambda each: each.entry or 0)
+    in_runs = {"commit", "score"}
+    in_runs |= {kind for kind in _RUNS if sum(each.kind == kind for each in moments) > MAX_TOLD_SINGLY}
+    ended, deadline = state.close or state.reveal, state.closes_at
+    if deadline and phase in ("closed", "revealed") and not (ended and ended.time < deadline):
+        # Only what is known to be earlier is put before the deadline.
+        place = max((at for at, each in enumerate(moments) if each.time and each.time < deadline), default=0)
+        moments.insert(place + 1, Moment("milestone", "Deadline passed", "No later submission ranks.", time=deadline))
+    told: list[Moment] = []
+    for gathered, stretch in groupby(moments, lambda each: each.kind in in_runs):
+        told += (_runs if gathered else iter)(stretch)
+    return [*told, *_still_to_come(state, phase)]
+
+
+def _event(entry: Entry[Any]) -> Moment:
+    def told(kind: str, title: str, detail: str, quote: str | None = None) -> Moment:
+        return Moment(kind, title, detail, entry.index, entry.time, quote=quote)
+
+    match entry.body:
+        case Publication():
+            return told("milestone", "Rules published", "Items, metric and settings are fixed from here on.")
+        case TruthSeal(commitment=commitment):
+            return told("milestone", "Truth sealed", f"The answers are fixed by the commitment {commitment[:16]}…")
+        case Amendment(reason=reason):
+            return told("mishap", "Truth corrected", "The earlier truth and its standings stay on record.", reason)
+        case Extension(closes_at=closes_at, reason=reason):
+            return told("mishap", "Deadline extended", f"To {moment(closes_at)}.", reason)
+        case Close():
+            return told("milestone", "Submissions closed", "No later submission ranks.")
+        case Disclosure(reason=reason, occurred_at=occurred_at, recipient=recipient):
+            since = f"from {moment(occurred_at)} on" if occurred_at else "after this"
+            detail = f"{f'To {recipient} alone. ' if recipient else ''}Nothing committed {since} counts as blind."
+            return told("mishap", "Truth disclosed", detail, reason)
+        case Reveal(custody=custody):
+            detail = "Truth, predictions and full reports are public."
+            if custody:
+                detail += f" Attestation of custody by {custody.by}, which is their word and not proof:"
+            return told("milestone", "Truth revealed", detail, custody.statement if custody else None)
+    raise AssertionError(f"no words for an entry of kind {entry.body.kind}")
+
+
+def _of_submissions(state: BenchmarkState) -> Iterator[Moment]:
+    for each in state.submissions.values():
+        yield Moment("commit", each.name, "", each.index, each.time)
+        yield from (Moment("score", "", "", score.index, score.time) for score in each.scores)
+        for kind, entry in (("withdrawal", each.withdrawal), ("disqualification", each.disqualification)):
+            if entry:
+                title = f"{each.name} {_RUNS[kind][1]}"
+                yield Moment(kind, title, "", entry.index, entry.time, quote=entry.body.reason)
+
+
+def _anchor(anchor: TimedAnchor) -> Moment:
+    dating = anchor.dating
+    when = f", no later than {moment(dating.latest)}" if dating.latest else ""
+    standing = "Trusted by the trust files given." if dating.trusted else "No trust file given vouches for it."
+    standing = "It can be looked up, and proves no time." if dating.method == "git" else standing
+    detail = f"{_METHODS[dating.method]} {dating.by}{when}. {standing}"
+    return Moment("anchor", f"Entries up to {dating.size - 1} anchored", detail, dating.entry, anchor.time)
+
+
+def _runs(stretch: Iterator[Moment]) -> Iterator[Moment]:
+    by_kind: dict[str, list[Moment]] = {}
+    for each in stretch:
+        by_kind.setdefault(each.kind, []).append(each)
+    for kind, run in by_kind.items():
+        (noun, verb), first, last = _RUNS[kind], run[0], run[-1]
+        detail = f"The last: {last.title}. {last.detail}" if kind == "anchor" else ""
+        if kind == "commit":
+            more = f" and {len(run) - _NAMES_SHOWN:,} more" if len(run) > _NAMES_SHOWN else ""
+            detail = ", ".join(each.title for each in run[:_NAMES_SHOWN]) + more
+        yield Moment(kind, f"{counted(len(run), noun)} {verb}", detail, first.entry, first.time, last.entry, last.time)
+
+
+def _still_to_come(state: BenchmarkState, phase: Phase) -> Iterator[Moment]:
+    if phase in ("published", "open") and state.closes_at:
+        yield Moment("pending", "Deadline, still to come", time=state.closes_at)
+    if not state.is_public:
+        yield Moment("pending", "Reveal, still to come", "Only then can anyone else recompute the scores.")

@@ -1,0 +1,96 @@
+"""Keeping views of a ledger's benchmarks up to date, at a cost that follows what is new in the log."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.pages.recent import Recent
+from evalledger.ledger.pages.timeline import TimedAnchor
+from evalledger.ledger.pages.view import View
+from evalledger.ledger.trusting import load_trust
+from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
+from evalledger.verify.evidence import anchored_size, date_anchor
+from evalledger.verify.examiner import Examiner
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.record import Entry, subject_of
+from evalledger.verify.results import results_of
+from evalledger.verify.standings import leaderboard
+
+CACHED_ROWS = 50_000
+
+_ROWS_FOR_RULES = 100  # what a benchmark weighs with no submissions
+
+
+class Seen(NamedTuple):
+    view: View
+    version: tuple[int, str]
+    """Changes whenever the view does."""
+    size: int
+    """How much of the log has been read."""
+
+
+class Viewer:
+    """Call it inside a snapshot, from one thread at a time. A view holds until its benchmark is looked at again."""
+
+    def __init__(self, ledger: LedgerBase, trust: list[PathLike]) -> None:
+        self._ledger, self._database = ledger, ledger.database
+        self._trust = load_trust(trust=trust)
+        self._seen: Recent[str, Seen] = Recent(CACHED_ROWS, _weight)
+        self._anchors: list[TimedAnchor] = []
+        self._examiner: Examiner | None = None
+
+    @cached_property
+    def origin(self) -> str:
+        return self._database.checkpoint().origin
+
+    def look_at(self, benchmark: str) -> Seen | None:
+        subject, size, time = subject_of(benchmark), self._database.size(), self._ledger.now()
+        # Taken out while its state changes, so that an error leaves nothing half updated behind.
+        seen = self._seen.pop(benchmark)
+        if seen is None:
+            state = self._database.state(subject)
+        else:
+            state, added = seen.view.state, self._count_since(seen.size, subject)
+            if not added and not self._count_since(seen.size, LEDGER_SUBJECT) and state.phase(time) == seen.version[1]:
+                self._seen.put(benchmark, seen._replace(size=size))
+                return seen
+            for _, entry in self._database.entries(subject, last=added):
+                state.apply(entry)
+        if state is None:
+            return None
+        anchors = self._dated_anchors()
+        results = results_of(self.examiner_of(state), time, opened=state.is_public)
+        anchored = anchored_size(state, (anchor.dating for anchor in anchors))
+        board = leaderboard(state, results, time=time, anchored_size=anchored)
+        seen = Seen(View(state, board, anchors), (size, board.phase), size)
+        self._seen.put(benchmark, seen)
+        return seen
+
+    def examiner_of(self, state: BenchmarkState) -> Examiner:
+        """Only the latest is kept, since it may hold a whole truth in memory."""
+        if self._examiner is None or self._examiner.state is not state:
+            self._examiner = Examiner(state, self._ledger.public)
+        return self._examiner
+
+    def _count_since(self, size: int, subject: str) -> int:
+        # The plus keeps SQLite on the range of positions, and off the index of all that subject's entries.
+        query = "SELECT count(*) FROM entries WHERE position >= ? AND +subject = ?"
+        count: int = self._database.connection.execute(query, (size, subject)).fetchone()[0]
+        return count
+
+    def _dated_anchors(self) -> list[TimedAnchor]:
+        if self._database.count(Anchor.kind, LEDGER_SUBJECT) > len(self._anchors):
+            by_size: dict[int, list[Entry[Anchor]]] = {}
+            for at, anchor in enumerate(self._database.ledger_state(anchors=True).anchors):
+                earlier = by_size.setdefault(anchor.body.size, [])
+                if at == len(self._anchors):
+                    checkpoint = self._database.checkpoint(anchor.body.size)
+                    dating = date_anchor(anchor, checkpoint, earlier, self._trust.roots, self._trust.policies)
+                    self._anchors.append(TimedAnchor(dating, anchor.time))
+                earlier.append(anchor)
+        return self._anchors
+
+
+def _weight(seen: Seen) -> int:
+    board = seen.view.board
+    return _ROWS_FOR_RULES + len(board.rows) * len(board.standings)
