@@ -47,7 +47,10 @@ def clouds():
     cloud, other = draw.random((2, 3, 8000)) * 100 - 50
     lattice = np.mgrid[:20, :20, :20].reshape(3, -1).astype(float)
     heap = np.concatenate([other, 1e-3 * draw.random((3, 3000))], axis=1)
+    flat, bent = (sheet(90, 90, seed=seed).reshape(3, -1).astype(float) for seed in (0, 1))
+    bent[1, :600] += np.linspace(12, 0, 600)  # out of reach of each wider sweep in turn
     return {
+        "stragglers": (flat, bent),
         "overlapping": (cloud, other),
         "identical": (cloud, cloud),
         "apart": (cloud, other + 500),
