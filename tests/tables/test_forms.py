@@ -190,6 +190,8 @@ def test_one_column_of_ids(file, text, ids):
     [
         ("id,value\na,1\nb,2,5\n", 3, "has 3 cells"),
         ('id,value\na,1\n"b,2\nc,3\n', 3, "quote"),
+        ('id,value\na,1.5\nb,"2.5', 3, "quote"),
+        ('id,value,note\na,1,"x\nb,2,y""', 2, "quote"),
         ("id,value\n\n\na,0.5\nb,x\n", 5, "'x'"),
         ('Title\n\nid,note,value\na,"1\n2",1\n\nb,,inf\n', 7, "not a finite number"),
         ("id,value\r\na,1\r\n\r\nb,\r\n", 4, "empty"),
@@ -216,6 +218,7 @@ def test_one_column_of_ids(file, text, ids):
         pytest.param("," * 30_000, None, "columns", id="wide"),
         pytest.param(workbook(data=[["Title"], *SHEET, ["b", "?"]]), 7, "'?'", id="xlsx row"),
         pytest.param(FORMS["xlsx"][:300], None, "workbook", id="cut xlsx"),
+        pytest.param(FORMS["xlsx"][:50] + FORMS["xlsx"][54:], None, "workbook", id="gap in xlsx"),
         pytest.param(FORMS["parquet"][:-20], None, "Parquet", id="cut parquet"),
         pytest.param(FORMS["gzip"][:-9], None, "gzip", id="cut gzip"),
         pytest.param(gzip.compress(b"a" * (1 << 20)) * 70, None, "unpacks", id="gzip bomb"),

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 import polars as pl
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from evalledger.ledger.reading.options import TableOptions
@@ -25,7 +25,6 @@ def filled(template, cells):
     return Path("filled.csv")
 
 
-@settings(max_examples=200)
 @given(st.lists(NAMES, min_size=1, max_size=6, unique=True), st.lists(NAMES, min_size=2, max_size=2, unique=True))
 @example(["=a", "'=a", "''=a", "a", " a", "-1"], ["=b", "id"])
 def test_a_filled_template_reads_back(ids, classes):

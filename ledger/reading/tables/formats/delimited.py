@@ -82,7 +82,7 @@ def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Colum
     """None if the file needs the slower parser, whether to be read or to be refused."""
     quoted = b'"' in data
     literal = quoted and _quotes_hide_nothing(data, layout)
-    if quoted and not literal and b' "' in data and re.search(rb'[\n%s] +"' % layout.delimiter.encode(), data):
+    if quoted and not literal and not _quotes_are_regular(data, layout.delimiter):
         return None
     names = layout.header.names
 
@@ -112,6 +112,12 @@ def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Colum
     with suppress(pl.exceptions.PolarsError, OSError):
         return list(map(Column, names, as_text()))
     return None
+
+
+def _quotes_are_regular(data: bytes, delimiter: str) -> bool:
+    """Whether quotes only ever enclose whole cells. polars lets some stray ones swallow the rows after them."""
+    cell = rf'(?<![^{delimiter}\n])"[^"]*+(?:""[^"]*+)*+"(?![^{delimiter}\r\n])'
+    return re.fullmatch(rf'[^"]*+(?:{cell}[^"]*+)*+'.encode(), data) is not None
 
 
 def _quotes_hide_nothing(data: bytes, layout: _Layout) -> bool:

@@ -32,10 +32,10 @@ def read_workbook(data: bytes, file: str, options: TableOptions) -> Table:
             _check_size(data, file)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         grids = {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in _sheet_names(workbook, file, options.sheet)
         }
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         remedy = "If it is an archive, unpack it. If it has a password, save it without."
         raise BadInput(Problem(f"cannot be read as a workbook ({error})", file, remedy=remedy)) from error
 
