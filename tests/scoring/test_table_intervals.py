@@ -57,6 +57,7 @@ def test_streaming_on_threads_gives_what_kept_draws_give(metric, monkeypatch):
     arguments, _ = case(metric, 3_000, grouped=False)
     kept = measure(*arguments, **PAIRED)
     monkeypatch.setattr(resampling, "_KEPT_WEIGHTS", 0)
+    monkeypatch.setattr(resampling, "_BEYOND_CACHE", 0)
     monkeypatch.setattr(concordance, "_KEPT_LEVEL_ROWS", 0)
     monkeypatch.setattr(numeric, "_WORTH_THREADS", 0)
     assert measure(*arguments, **PAIRED).replicates == close(kept.replicates)

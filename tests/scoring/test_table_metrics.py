@@ -60,6 +60,14 @@ def test_tables_of_several_blocks_on_a_split(n, classes):
         assert found.metrics[name] == close(oracle.classification(name, labels[private], p[private])), name
 
 
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_rank_correlations_of_a_long_table(decimals):
+    y, noise = np.random.default_rng(3).normal(size=(2, 100_003)).round(decimals)
+    found = measure({"value": y}, {"value": y + noise}, bootstrap_samples=100).metrics
+    for name in ("spearman", "kendall_tau"):
+        assert found[name] == close(oracle.regression(name, y, y + noise))
+
+
 def test_a_near_perfect_classifier_keeps_its_curves():
     labels, p = noisy_classifier(np.random.default_rng(2), 400, 5)
     p = (0.7 * p + 0.3 * np.eye(5)[labels]).round(2)

@@ -98,5 +98,5 @@ def _about_median(values: Floats) -> tuple[Floats, int]:
 
 def _scaled(values: Floats) -> tuple[Floats, int]:
     """Values below 1 in magnitude, and the power of two that was taken out."""
-    exponent = math.frexp(max(values.max(), -values.min()))[1]
-    return np.ldexp(values, -exponent), exponent
+    exponent = max(-1000, math.frexp(max(values.max(), -values.min()))[1])
+    return values * math.ldexp(1, -exponent), exponent

@@ -18,6 +18,7 @@ Weights = NDArray[np.uint8]
 """One row a resample, one column a unit. The chance that a unit is drawn 256 times is below 1e-490."""
 
 _KEPT_WEIGHTS = 1 << 26
+_BEYOND_CACHE = 1 << 23
 _DOT_LENGTH = 512  # in whatever order BLAS adds this many terms, it errs by less than 6e-14 of their magnitude
 
 
@@ -123,6 +124,8 @@ def _count(drawn: Integers) -> Weights:
     rows, units = drawn.shape
     drawn += np.arange(0, rows * units, units, dtype=np.int32)[:, None]
     weights, flat = np.zeros(drawn.size, dtype=np.uint8), drawn.ravel()
+    if units > _BEYOND_CACHE:
+        flat.sort()  # cheaper than a cache miss for each draw
     for block in row_blocks(len(flat), 1):
         np.add.at(weights, flat[block], np.uint8(1))
     return weights.reshape(rows, units)
