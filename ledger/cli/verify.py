@@ -8,6 +8,7 @@ import typer
 from evalledger.ledger.cli.options import Folder, TrustFiles
 from evalledger.ledger.cli.output import Json, print_json
 from evalledger.ledger.cli.render import show_verdict
+from evalledger.ledger.files import new_output, require_new
 
 
 def verify(
@@ -33,6 +34,9 @@ def verify(
     identity: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your age key, for a bundle encrypted to you as auditor.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the verdict to this new file, as one web page.")
+    ] = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -43,9 +47,22 @@ def verify(
     from evalledger.ledger import auditing
     from evalledger.verify.audit.verdict import EXIT_STATUS
 
+    if html:
+        require_new(html)
     verdict = auditing.verify(
-        target or folder, key=key, trust=trust or (), since=since or (), frozen=frozen, identity=identity
+        target or folder,
+        key=key,
+        trust=trust or (),
+        since=since or (),
+        frozen=frozen,
+        identity=identity,
+        keep_reports=html is not None,
     )
+    if html:
+        from evalledger.ledger.pages.verdicts import verdict_page
+
+        with new_output(html) as stream:
+            stream.write(verdict_page(verdict))
     if as_json:
         print_json(verdict.as_json())
     else:

@@ -10,7 +10,7 @@ MAX_STEPS = 6
 
 _LARGEST = 1e300  # leaves room to subtract and to round outward
 _FINEST = 1e-9
-_OUTLIER_SPANS = 10
+_MANY = 10
 
 
 class Axis(NamedTuple):
@@ -58,7 +58,8 @@ def axis_for_ranking(intervals: Sequence[Interval]) -> Axis:
     """`intervals` come best first. A few wild ones at the bottom are cut off, or they would flatten all the others."""
     bounds = [bound for interval in intervals for bound in interval]
     leading = bounds[: 2 * max(2, math.ceil(len(intervals) * 3 / 4))]
-    if leading and (reach := _OUTLIER_SPANS * (max(leading) - min(leading))):
+    spans = 0.25 if len(intervals) >= _MANY else 20
+    if leading and (reach := spans * (max(leading) - min(leading))):
         low, high = min(leading) - reach, max(leading) + reach
         bounds = [bound for bound in bounds if low <= bound <= high]
     return axis_over(bounds)

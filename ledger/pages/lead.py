@@ -21,7 +21,7 @@ def lead_of(standings: Standings) -> Lead | None:
     leaders = [row for row in ranked if row.rank == 1]
     finding, because = _judge(ranked, leaders, paired=standings.bands_by == "paired")
     if (n := ranked[0].n) is not None and n < FEW_ITEMS:
-        because += f" With n = {n}, the intervals themselves are rough, and tend to be too narrow."
+        because += f" With an n of only {n}, the intervals are rough, and tend to be too narrow."
     return Lead(leaders, finding, because)
 
 

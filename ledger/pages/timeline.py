@@ -16,7 +16,7 @@ MAX_TOLD_SINGLY = 12
 _NAMES_SHOWN = 5
 _RUNS = {
     "commit": ("submission", "committed"),
-    "score": ("score", "recorded"),
+    "scoring": ("score", "recorded"),
     "withdrawal": ("submission", "withdrawn"),
     "disqualification": ("submission", "disqualified"),
     "anchor": ("anchor", "recorded"),
@@ -44,7 +44,7 @@ class Moment(NamedTuple):
 def timeline(state: BenchmarkState, phase: Phase, anchors: Sequence[TimedAnchor]) -> list[Moment]:
     covering = [_anchor(each) for each in anchors if each.dating.size > state.publication.index]
     moments = sorted([*map(_event, state.events), *_of_submissions(state), *covering], key=lambda each: each.entry or 0)
-    in_runs = {"commit", "score"}
+    in_runs = {"commit", "scoring"}
     in_runs |= {kind for kind in _RUNS if sum(each.kind == kind for each in moments) > MAX_TOLD_SINGLY}
     ended, deadline = state.close or state.reveal, state.closes_at
     if deadline and phase in ("closed", "revealed") and not (ended and ended.time < deadline):
@@ -87,7 +87,7 @@ def _event(entry: Entry[Any]) -> Moment:
 def _of_submissions(state: BenchmarkState) -> Iterator[Moment]:
     for each in state.submissions.values():
         yield Moment("commit", each.name, "", each.index, each.time)
-        yield from (Moment("score", "", "", score.index, score.time) for score in each.scores)
+        yield from (Moment("scoring", "", "", score.index, score.time) for score in each.scores)
         for kind, entry in (("withdrawal", each.withdrawal), ("disqualification", each.disqualification)):
             if entry:
                 title = f"{each.name} {_RUNS[kind][1]}"

@@ -7,6 +7,7 @@ from functools import cached_property
 from evalledger.ledger.pages.axes import Axis, axis_for_ranking
 from evalledger.ledger.pages.lead import span_of
 from evalledger.ledger.pages.timeline import Moment, TimedAnchor, timeline
+from evalledger.schemas.report import Interval
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.standings import Leaderboard, Row
 
@@ -30,8 +31,16 @@ class View:
     @cached_property
     def axis(self) -> Axis:
         """One scale for the standings under every truth, so that they can be compared by eye."""
+        return axis_for_ranking(self._spans)
+
+    @cached_property
+    def runs_off_axis(self) -> bool:
+        return any(self.axis.beyond(bound) for span in self._spans for bound in span)
+
+    @cached_property
+    def _spans(self) -> list[Interval]:
         ranked = [row for standings in self.board.standings for row in standings.rows if row.rank is not None]
-        return axis_for_ranking([span_of(row) for row in sorted(ranked, key=lambda row: row.rank or 0)])
+        return [span_of(row) for row in sorted(ranked, key=lambda row: row.rank or 0)]
 
     @cached_property
     def rows_of(self) -> dict[int, list[Row]]:
