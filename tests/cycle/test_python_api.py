@@ -89,3 +89,13 @@ def test_an_auditor_checks_a_benchmark_that_stays_private(cli, publish):
     assert (verdict["phase"], verdict["rows"][0]["recomputed"]) == ("closed", "full")
     cli("export", "b", "--out", "public.zip")
     assert str(identity.to_public()) in cli("verify", "public.zip", expect=3).out
+
+
+def test_a_report_on_very_many_classes_leaves_the_matrix_out():
+    labels = [f"species-{n}" for n in range(2_001)]
+    result = evaluate(
+        {"id": range(len(labels)), "label": labels}, {"m": {"id": range(len(labels)), "prediction": labels}}
+    )
+    with Ledger() as ledger:
+        metrics = ledger.report(result.benchmark, "m").metrics
+    assert (metrics["confusion_matrix"], metrics["macro_f1"], verify().status) == (None, 1, "pass")

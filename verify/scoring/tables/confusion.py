@@ -18,6 +18,8 @@ from evalledger.verify.scoring.tables.numeric import (
 from evalledger.verify.scoring.tables.poisson import poisson_replicates
 from evalledger.verify.scoring.tables.resampling import CategorySums, Resamples
 
+MAX_MATRIX_CLASSES = 2_000  # past this, a report would be almost nothing but zeros
+
 
 class Margins(NamedTuple):
     """Whole numbers, by class in the last axis. `predicted` has one more column, for rows with no prediction."""
@@ -72,8 +74,6 @@ class Confusion:
 
     def by_class(self, names: list[str]) -> dict[str, Any]:
         correct, support, predicted = margins = Margins(*(counts[0] for counts in self._observed))
-        matrix = np.zeros((self._classes, self._classes + 1), dtype=np.int32)
-        matrix[self._rows, self._columns] = self._counts
 
         def named(values: Floats) -> dict[str, float | None]:
             return dict(zip(names, map(plain, values.tolist()), strict=True))
@@ -83,8 +83,13 @@ class Confusion:
             "precision_per_class": named(ratio(correct, predicted[:-1])),
             "f1_per_class": named(_f1s(margins)),
             "support_per_class": dict(zip(names, map(int, support.tolist()), strict=True)),
-            "confusion_matrix": matrix[:, :-1].tolist(),
+            "confusion_matrix": self._dense() if self._classes <= MAX_MATRIX_CLASSES else None,
         }
+
+    def _dense(self) -> Any:
+        matrix = np.zeros((self._classes, self._classes + 1), dtype=np.int32)
+        matrix[self._rows, self._columns] = self._counts
+        return matrix[:, :-1].tolist()
 
     def replicates(self, metric: str, resamples: Resamples) -> Floats:
         if metric == "accuracy":
