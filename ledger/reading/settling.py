@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalledger.ledger.reading.cards import LoadedCard
+from evalledger.ledger.reading.cards import LoadedCard, read_contract
 from evalledger.ledger.reading.folders import unpacked
 from evalledger.ledger.reading.options import TableOptions, TableSource
 from evalledger.ledger.reading.settled import Settled
@@ -88,6 +88,10 @@ def require_scorable(rules: Rules, items: Items, data: Files, *, truth: bool) ->
             raise BadInput(str(error)) from error
 
 
+def looks_like_region_results(data: bytes) -> bool:
+    return all(key in data for key in (b'"regions"', b'"dataset"', b'"model"'))
+
+
 @contextmanager
 def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bool) -> Iterator[Settled]:
     if not isinstance(source, (str, os.PathLike)):
@@ -98,6 +102,10 @@ def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bo
         else:
             from evalledger.ledger.reading.regions import settle_region_predictions, settle_region_truth
 
+            if Path(source).suffix.lower() == ".json" and looks_like_region_results(read_contract(Path(source))):
+                remedy = "Commit the predictions themselves, or publish a benchmark with --scorer external."
+                message = f"holds region results, but {rules.id} is scored by the built-in scorer"
+                raise BadInput(Problem(message, str(source), remedy=remedy))
             yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
 
 
