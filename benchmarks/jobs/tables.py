@@ -1,0 +1,93 @@
+"""Table jobs. `evaluate` and `verify` are timed as whole processes; the interval inside one."""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from jobs.common import LEDGER, timed_command, write_tables
+
+CLASSES = 8
+RESAMPLES = 2_000
+
+
+def prepare_table(folder: Path) -> None:
+    write_tables(folder, 1_000_000, CLASSES)
+    timed_command(
+        LEDGER, "evaluate", "truth.csv", "predictions.csv", "--out", "kept.zip", "--ledger", "kept", cwd=folder
+    )
+
+
+def ours_evaluate(folder: Path) -> dict:
+    shutil.rmtree(folder / ".ledger", ignore_errors=True)
+    (folder / "b.zip").unlink(missing_ok=True)
+    command = [LEDGER, "evaluate", "truth.csv", "predictions.csv", "--id", "b", "--out", "b.zip", "--ledger", ".ledger"]
+    seconds, _ = timed_command(*command, cwd=folder)
+    found = json.loads(timed_command(LEDGER, "report", "b", "predictions", "--json", cwd=folder)[1])["metrics"]
+    return {name: value for name, value in found.items() if not name.endswith("_per_class")} | {"seconds": seconds}
+
+
+def peer_evaluate(folder: Path) -> dict:
+    seconds, output = timed_command(sys.executable, Path(__file__).with_name("unchecked_script.py"), cwd=folder)
+    return json.loads(output) | {"seconds": seconds}
+
+
+def ours_verify(folder: Path) -> dict:
+    seconds, output = timed_command(LEDGER, "verify", "kept.zip", "--json", cwd=folder)
+    return {"accuracy": json.loads(output)["rows"][0]["estimate"], "seconds": seconds}
+
+
+def peer_verify(folder: Path) -> dict:
+    return {name: value for name, value in peer_evaluate(folder).items() if name in ("accuracy", "seconds")}
+
+
+def prepare_labels(folder: Path) -> None:
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    truth = random.integers(0, CLASSES, 100_000)
+    guesses = np.where(random.random(len(truth)) < 0.8, truth, random.integers(0, CLASSES, len(truth)))
+    np.save(folder / "labels.npy", np.stack([truth, guesses]))
+
+
+def ours_interval(folder: Path) -> dict:
+    import numpy as np
+
+    from evalledger.commitments.digests import digest_of
+    from evalledger.schemas.manifest import Manifest, PrimaryMetric
+    from evalledger.verify.items import Items
+    from evalledger.verify.resolution import resolve
+    from evalledger.verify.scoring.arrays import CODES, encode_array
+    from evalledger.verify.scoring.draws import generator
+    from evalledger.verify.scoring.task import Candidate, task_of
+
+    truth, guesses = ({"label.npy": encode_array(each, CODES)} for each in np.load(folder / "labels.npy"))
+    items = Items.of(f"{n:06}" for n in range(100_000))
+    manifest = Manifest("b", "classification", classes=list("abcdefgh"), primary_metric=PrimaryMetric("macro_f1"))
+    rules = resolve(manifest, items=digest_of(items.data), item_count=len(items))
+    task = task_of(rules)
+    generator("0")  # imports numpy.random, as SciPy's import does before its clock starts
+    start = time.perf_counter()
+    low, high = task.scorer(rules, items, truth).score(Candidate(guesses)).measurement.ci95
+    return {"low": low, "high": high, "seconds": time.perf_counter() - start}
+
+
+def peer_interval(folder: Path) -> dict:
+    """Vectorised, over precomputed cells of the confusion matrix. The draws differ, so the ends agree only closely."""
+    import numpy as np
+    from scipy.stats import bootstrap
+
+    truth, guesses = np.load(folder / "labels.npy")
+
+    def macro_f1(cells: np.ndarray, axis: int) -> np.ndarray:
+        counts = np.array([np.bincount(row, minlength=CLASSES**2) for row in np.atleast_2d(cells)])
+        matrices = counts.reshape(-1, CLASSES, CLASSES)
+        f1 = 2 * matrices.diagonal(axis1=1, axis2=2) / (matrices.sum(axis=1) + matrices.sum(axis=2))
+        return f1.mean(axis=1).reshape(cells.shape[:-1])
+
+    start = time.perf_counter()
+    found = bootstrap(
+        (truth * CLASSES + guesses,), macro_f1, n_resamples=RESAMPLES, batch=20, method="percentile", rng=0
+    ).confidence_interval
+    return {"low": float(found.low), "high": float(found.high), "seconds": time.perf_counter() - start}
