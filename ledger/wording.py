@@ -64,14 +64,14 @@ def moment(time: str) -> str:
 
 
 ORDERS = {
-    "blind": "committed before any score or any of the truth was on record",
+    "blind": "committed before the log showed any score or any disclosure of the truth",
     "adaptive": "committed after scores had been published, which may have guided it",
     "open": "made against public truth, so no blindness is claimed",
     "late": REASONS["late"],
     "not-blind": REASONS["not-blind"],
 }
 EVIDENCE = {
-    "anchored": "a trusted outside party dates it before the deadline and any disclosure",
+    "anchored": "an outside party, trusted by whoever made this page, dates it before the deadline and any disclosure",
     "self-asserted": "its time rests on the operator's own clock",
 }
 TRUSTED_BY = {"key": "the key you gave", "policy": "your trust file", "pin": "your own pin", None: "not trusted"}

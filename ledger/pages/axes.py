@@ -11,6 +11,7 @@ MAX_STEPS = 6
 _LARGEST = 1e300  # leaves room to subtract and to round outward
 _FINEST = 1e-9
 _MANY = 10
+_CHARACTERS_ON_A_PHONE = 36
 
 
 class Axis(NamedTuple):
@@ -38,7 +39,9 @@ class Axis(NamedTuple):
         digits = math.floor(math.log10(largest / self.step)) + 2
         style = f"z.{decimals}f" if 1e-4 <= largest < 1e6 else f"z.{digits}g"
         values = ((round(self.low / self.step) + n) * self.step for n in range(self.steps + 1))
-        return [(round(100 * n / self.steps, 2), format(value, style)) for n, value in enumerate(values)]
+        ticks = [(round(100 * n / self.steps, 2), format(value, style)) for n, value in enumerate(values)]
+        stride = -(-sum(len(label) + 2 for _, label in ticks) // _CHARACTERS_ON_A_PHONE)
+        return ticks[:: min(stride, self.steps)]
 
 
 def axis_over(values: Iterable[float], *, finest: float = _FINEST) -> Axis:

@@ -9,7 +9,8 @@ from typing import IO, Protocol
 
 from evalledger.ledger.files import make_folder, replacing, sync_folder, write_durably
 from evalledger.ledger.pages.rendering import Resource
-from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.ledger.store.objects import open_store, store_errors
+from evalledger.schemas.errors import BadInput, Problem
 
 _ZIP = "application/zip"
 
@@ -77,19 +78,17 @@ def _lineage(folder: str) -> list[PurePosixPath]:
 
 class _Bucket:
     def __init__(self, url: str) -> None:
-        from evalledger.ledger.store.objects import open_store
-
         self._url, self._store = url, open_store(url)
 
     def read(self, path: str) -> bytes | None:
-        with self._reporting():
+        with store_errors(self._url):
             try:
                 return bytes(self._store.get(path).bytes())
             except FileNotFoundError:
                 return None
 
     def taken(self, paths: Collection[str]) -> set[str]:
-        with self._reporting():
+        with store_errors(self._url):
             return {found["path"] for batch in self._store.list() for found in batch if found["path"] in paths}
 
     def put(self, path: str, resource: Resource) -> None:
@@ -107,15 +106,5 @@ class _Bucket:
 
     def _upload(self, path: str, content: bytes | IO[bytes], media_type: str) -> None:
         caching = "public, max-age=31536000, immutable" if path.startswith("tile/") else "no-cache"
-        with self._reporting():
+        with store_errors(self._url):
             self._store.put(path, content, attributes={"Content-Type": media_type, "Cache-Control": caching})
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        from obstore.exceptions import BaseError
-
-        try:
-            yield
-        except (BaseError, FileNotFoundError) as error:
-            message = f"{self._url}: {str(error).splitlines()[0]}"
-            raise Refused("store-failed", message, "Check the bucket and the credentials, and run it again.") from error

@@ -58,7 +58,7 @@ def scalars(report: Report) -> list[tuple[str, float | None]]:
 
 def confusion(report: Report, names: list[str] | None) -> Confusion | None:
     metrics = report.metrics
-    if not names or "confusion_matrix" not in metrics:
+    if not names or not metrics.get("confusion_matrix"):
         return None
     matrix = metrics["confusion_matrix"]
     worst = _most_frequent_mistakes(matrix) if len(names) > MAX_GRID_CLASSES else []

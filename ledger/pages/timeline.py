@@ -96,8 +96,8 @@ def _of_submissions(state: BenchmarkState) -> Iterator[Moment]:
 
 def _anchor(anchor: TimedAnchor) -> Moment:
     dating = anchor.dating
-    when = f", no later than {moment(dating.latest)}" if dating.latest else ""
-    standing = "Trusted by the trust files given." if dating.trusted else "No trust file given vouches for it."
+    when = f", dated no later than {moment(dating.latest)}" if dating.latest else ""
+    standing = f"It is {'' if dating.trusted else 'not '}among the parties trusted for this page."
     standing = "It can be looked up, and proves no time." if dating.method == "git" else standing
     detail = f"{_METHODS[dating.method]} {dating.by}{when}. {standing}"
     return Moment("anchor", f"Entries up to {dating.size - 1} anchored", detail, dating.entry, anchor.time)
