@@ -27,13 +27,14 @@ def canonical_json(value: Any) -> bytes:
 canonical_json_without_floats = _SORTED.encode
 
 
-def parse_json(data: bytes) -> Any:
-    """Parse JSON that every reader must understand alike.
+def parse_json(data: bytes, *, utf8_only: bool = False) -> Any:
+    """Parse JSON that every reader must understand alike. Only users' files may be UTF-16 or have a byte-order mark.
 
     Raises `Malformed` for bad syntax, repeated keys, NaN, infinities, lone surrogates and deep nesting.
     """
     try:
-        value = json.loads(data, object_pairs_hook=_unique_keys, parse_constant=_finite, parse_float=_finite)
+        text = data.decode() if utf8_only else data
+        value = json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_finite, parse_float=_finite)
         _check_depth(value)
         _SORTED.encode(value)  # refuses lone surrogates
     except RecursionError as error:

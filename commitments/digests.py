@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -13,6 +14,7 @@ from evalledger.schemas.primitives import Digest, ListedFile
 
 CHUNK = 1 << 20
 _MAX_BATCH = 256
+_NOT_PLAIN = re.compile(r"\\|/\.{0,2}/|^/[A-Za-z]:/")  # a backslash, an empty or dotted part, a drive
 
 FilePath = str | os.PathLike[str]
 
@@ -70,10 +72,12 @@ def encode_file_list(files: Sequence[ListedFile]) -> bytes:
 
 
 def check_file_list(files: Sequence[ListedFile]) -> None:
-    """Raise `Malformed` unless paths are relative, in NFC, and in strictly rising code-point order."""
+    """Raise `Malformed` unless paths are relative, in NFC, in strictly rising code-point order, and form a tree."""
     for file in files:
-        parts = file.path.split("/")
-        if "\\" in file.path or {"", ".", ".."}.intersection(parts) or not unicodedata.is_normalized("NFC", file.path):
+        if _NOT_PLAIN.search(f"/{file.path}/") or not unicodedata.is_normalized("NFC", file.path):
             raise Malformed(f"{file.path!r} is not a plain relative path in NFC")
     if any(first.path >= second.path for first, second in pairwise(files)):
         raise Malformed("the file list is not sorted by path, or repeats a path")
+    # With a slash after each, a folder sorts directly before what is in it.
+    if any(second.startswith(first) for first, second in pairwise(sorted(f"{file.path}/" for file in files))):
+        raise Malformed("the file list has one path both as a file and as a folder")

@@ -8,10 +8,10 @@ from typing import IO
 
 from evalledger.commitments.receipts import is_receipt, parse_receipt
 from evalledger.ledger.progress import progress
-from evalledger.ledger.trusting import PathLike, load_trust, read_small
+from evalledger.ledger.trusting import PathLike, as_plain_text, load_trust, read_small
 from evalledger.schemas import bundle
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem
-from evalledger.verify.archives import CLUTTER, Archive
+from evalledger.verify.archives import Archive, is_clutter
 from evalledger.verify.audit.bundle import BundleSource
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.receipt import audit_receipt
@@ -82,13 +82,16 @@ def verdict_on(error: EvalLedgerError) -> Verdict:
 
 
 def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathLike | None) -> Verdict:
+    # Known by its name, since opening and closing it would drop the locks of a writer in this process.
+    if path.name == "ledger.db" and path.exists():
+        return _audit_folder(path.absolute().parent, trust, options)
+    if path.exists() and not path.is_file():
+        raise BadInput(Problem("is not a regular file", str(path), remedy="Save it as a file first."))
     with open(path, "rb") as stream:
         start = stream.read(64)
         stream.seek(0)
-        if is_receipt(start):
-            return audit_receipt(parse_receipt(read_small(path)), trust)
-        if start.startswith(b"SQLite format 3") and path.name == "ledger.db":
-            return _audit_folder(path.absolute().parent, trust, options)
+        if is_receipt(as_plain_text(start)):
+            return audit_receipt(parse_receipt(as_plain_text(read_small(path))), trust)
         if not start.startswith(_AGE_MAGIC):
             return audit_bundle(stream, trust, options)
         from evalledger.ledger.encryption import decrypted
@@ -101,31 +104,32 @@ def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathL
 
 def _audit_folder(target: PathLike | None, trust: Trust, options: AuditOptions) -> Verdict:
     from evalledger.ledger.api.base import VAULT, require_ledger
-    from evalledger.ledger.store.audit_source import FolderSource, fingerprint, has_our_schema, is_in_use, read_only
+    from evalledger.ledger.store.audit_source import FolderSource, at_rest, fingerprint, first_key, is_in_use, read_only
     from evalledger.ledger.store.shelves import Shelf, Shelves
 
     folder = require_ledger(target)
-    has_vault = os.access(folder / VAULT, os.R_OK | os.X_OK)
+    # A copy made to be shared may keep the vault's empty folder.
+    has_vault = any(os.path.isdir(folder / VAULT / part) for part in ("keys", "openings", "artifacts"))
     material = Shelves(Shelf(folder), *([Shelf(folder / VAULT)] if has_vault else []))
 
-    def attempt(immutable: bool) -> Verdict:
+    def attempt(place: Path, immutable: bool) -> Verdict:
         # The pin is read before the snapshot, or a write in between would look like a roll-back.
-        with suppress(EvalLedgerError, AttributeError), read_only(folder, immutable=immutable) as database:
-            if has_our_schema(database):
-                trust.pin_for(database.ledger_state().keys[0])
+        with suppress(EvalLedgerError), read_only(place, immutable=immutable) as database:
+            trust.pin_for(first_key(database))
         try:
-            with read_only(folder, immutable=immutable) as database:
-                source = FolderSource(folder, database, material, "vault" if has_vault else "none", immutable)
+            with read_only(place, immutable=immutable) as database:
+                source = FolderSource(place, database, material, "vault" if has_vault else "none", immutable)
                 return audit(source, trust, options)
         except EvalLedgerError as error:
             return verdict_on(error)
 
     before = fingerprint(folder)
     if not is_in_use(folder):
-        verdict = attempt(immutable=True)
+        with at_rest(folder) as place:
+            verdict = attempt(place, immutable=True)
         if fingerprint(folder) == before and not is_in_use(folder):
             return verdict
-    return attempt(immutable=False)
+    return attempt(folder, immutable=False)
 
 
 class _Unpacked:
@@ -136,8 +140,9 @@ class _Unpacked:
         found = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
         if any(path.is_symlink() or not path.is_file() for path in found):
             raise Malformed("an unpacked bundle holds only regular files")
-        names = (path.relative_to(folder) for path in found)
-        self.names = {name.as_posix() for name in names if not CLUTTER.intersection(name.parts)}
+        names = (path.relative_to(folder).as_posix() for path in found)
+        # A name that is not UTF-8 could not be reported as it is.
+        self.names = {name.encode(errors="backslashreplace").decode() for name in names if not is_clutter(name)}
 
     def open(self, name: str) -> IO[bytes]:
         return open(self._folder / name, "rb")

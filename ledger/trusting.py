@@ -37,7 +37,7 @@ def load_trust(
 
                 roots += load_roots(data)
             else:
-                policies.append(parse_policy(_as_text(data).encode()))
+                policies.append(parse_policy(as_plain_text(data)))
 
     @cache
     def pin_for(first_key: VerifierKey) -> Pin | None:
@@ -51,7 +51,7 @@ def load_keys(key: PathLike) -> list[VerifierKey]:
     """A vkey, or a file with one on each line."""
     is_file = os.path.isfile(key) or not isinstance(key, str)
     with _blaming(key if is_file else "--key", "Give the line that `ledger key` prints, or a file that holds it."):
-        lines = (_as_text(read_small(key)) if is_file else str(key)).split()
+        lines = (as_plain_text(read_small(key)).decode() if is_file else str(key)).split()
         if any(line.startswith("PRIVATE+KEY") for line in lines):
             raise Malformed("this is a private key")
         return [parse_vkey(line) for line in lines or [""]]
@@ -67,16 +67,16 @@ def read_small(path: PathLike) -> bytes:
 
 def _earlier(source: PathLike | bytes) -> bytes | Receipt:
     with _blaming("--since" if isinstance(source, bytes) else source, "Give a signed checkpoint or a receipt."):
-        data = source if isinstance(source, bytes) else _as_text(read_small(source)).encode()
+        data = source if isinstance(source, bytes) else as_plain_text(read_small(source))
         if is_receipt(data):
             return parse_receipt(data)
         parse_checkpoint(data)
         return data
 
 
-def _as_text(data: bytes) -> str:
+def as_plain_text(data: bytes) -> bytes:
     """These files pass through shells and editors, which add byte-order marks and carriage returns."""
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n")
+    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n").encode()
 
 
 @contextmanager

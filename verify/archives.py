@@ -17,10 +17,17 @@ CLUTTER = frozenset({"__MACOSX", ".DS_Store", "Thumbs.db"})
 MAX_MEMBERS = 5_000_000
 # Up to the allowance any ratio is fine: a mask of zeros deflates a thousandfold.
 EXPANSION_ALLOWANCE = 1 << 30
+DOCUMENT_ALLOWANCE = 16 << 20
 MAX_EXPANSION = 200
 
 _UTF8_FLAG = 0x800
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
+
+
+def is_clutter(name: str) -> bool:
+    """What desktops add. macOS keeps a file's attributes in `._NAME` where it has no other place for them."""
+    parts = name.split("/")
+    return parts[-1].startswith("._") or not CLUTTER.isdisjoint(parts)
 
 
 class Archive:
@@ -38,7 +45,9 @@ class Archive:
         self._members: dict[str, zipfile.ZipInfo] = {}
         for member in members:
             name = _name_of(member)
-            if name.endswith("/") or CLUTTER.intersection(name.split("/")):
+            if name.endswith("/") or is_clutter(name):
+                if ".." in name.split("/"):  # unpacked, it could land on a member that was checked
+                    raise Malformed(f"the member {name!r} does not have a plain relative name")
                 continue
             _check_member(name, member)
             if self._members.setdefault(name, member) is not member:
@@ -56,6 +65,8 @@ class Archive:
             return io.BufferedReader(_Member(self._zip.open(self._members[name]), name), 1 << 16)
 
     def read(self, name: str, limit: int) -> bytes:
+        """A document to be parsed, which costs many times its size. None deflates as an image may."""
+        limit = min(limit, DOCUMENT_ALLOWANCE + MAX_EXPANSION * self._members[name].compress_size)
         if self.size(name) > limit:
             raise Malformed(f"{name} is larger than the {limit:,} bytes allowed for it")
         with _as_malformed(f"{name} cannot be read"), self._zip.open(self._members[name]) as member:

@@ -10,20 +10,24 @@ from evalledger.commitments.canonical import parse_json
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 
 MAX_CONTRACT_BYTES = 256 << 20
+MAX_CONTRACT_VALUES = 10_000_000  # memory goes by values, and a few bytes make one
 MAX_PROBLEMS = 100
+_MAX_EXPLAINED_BYTES = 1 << 20  # listing every fault is a hundred times slower than finding the first
 
 T = TypeVar("T")
 
 
 def parse_contract(data: bytes, record: type[T], file: str | None = None) -> T:
     """Raises `BadInput`, with the JSON path of each fault."""
-    return convert_contract(parse_document(data, file), record, file)
+    return convert_contract(parse_document(data, file), record, file, every_fault=len(data) <= _MAX_EXPLAINED_BYTES)
 
 
 def parse_document(data: bytes, file: str | None = None) -> Any:
     """A user's JSON as plain values. Raises `BadInput`, with the line of a syntax error."""
     if len(data) > MAX_CONTRACT_BYTES:
         raise BadInput(Problem(f"is larger than the limit of {MAX_CONTRACT_BYTES >> 20} MiB for JSON", file))
+    if len(data) > MAX_CONTRACT_VALUES and sum(map(data.count, b",[{")) > MAX_CONTRACT_VALUES:
+        raise BadInput(Problem(f"holds more than the limit of {MAX_CONTRACT_VALUES:,} JSON values", file))
     try:
         return parse_json(data)
     except Malformed as error:
@@ -31,14 +35,15 @@ def parse_document(data: bytes, file: str | None = None) -> Any:
         raise BadInput(Problem(str(error), file, line)) from error
 
 
-def convert_contract(document: Any, record: type[T], file: str | None = None) -> T:
+def convert_contract(document: Any, record: type[T], file: str | None = None, *, every_fault: bool = True) -> T:
     try:
         return msgspec.convert(document, record)
     except msgspec.ValidationError as error:
         # msgspec stops at the first fault. jsonschema is slow to import, and lists them all.
         message, _, path = str(error).partition(" - at ")
         first = Problem(message, file, path=path.strip("`") or "$")
-        raise BadInput(_all_faults(document, record, file) or [first]) from error
+        faults = _all_faults(document, record, file) if every_fault else []
+        raise BadInput(faults or [first]) from error
 
 
 def _all_faults(document: Any, record: type, file: str | None) -> list[Problem]:

@@ -1,17 +1,19 @@
 """Step 7 of the audit: what anchors show, to someone who trusts particular authorities and witnesses."""
 
 import re
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.encoding import from_base64
-from evalledger.commitments.notes import Note, parse_signature_lines
+from evalledger.commitments.notes import Note, SignatureLine, parse_signature_lines
 from evalledger.commitments.policy import Policy
-from evalledger.schemas.entries import Anchor
+from evalledger.schemas.entries import Anchor, Extension
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.primitives import format_time
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -19,6 +21,9 @@ from evalledger.verify.record import Entry
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
+
+CLOCK_GRACE = timedelta(minutes=10)
+"""How slow an honest operator's clock may be."""
 
 _LAST_SECOND = 253_402_300_798  # of the year 9999
 
@@ -61,11 +66,43 @@ def date_anchor(
             lines += parse_signature_lines(other.body.evidence)
     times = [time for policy in policies if (time := policy.quorum_time(Note(checkpoint.text(), lines))) is not None]
     if times:
+        # Anyone can add a line under a famous name. Only those that were verified are credited.
+        dating.by = ", ".join(sorted({name for name, _ in _listed(lines, policies)}))
         # A cosignature gives whole seconds, rounded down.
         moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))
         dating.earliest, dating.latest = format_time(moment), format_time(moment + timedelta(seconds=1))
         dating.trusted = True
     return dating
+
+
+def listed_cosigners(anchor: Anchor, policies: Sequence[Policy]) -> set[tuple[str, bytes]]:
+    """The names and key ids, among an anchor's cosigners, that can count towards a quorum."""
+    return _listed(parse_signature_lines(anchor.evidence), policies) if anchor.method == "witness" else set()
+
+
+def _listed(lines: Iterable[SignatureLine], policies: Sequence[Policy]) -> set[tuple[str, bytes]]:
+    keys = [witness.key for policy in policies if policy.has_quorum_rule for witness in policy.witnesses]
+    return {(line.name, line.key_id) for line in lines} & {(key.name, key.key_id) for key in keys}
+
+
+def backdated(state: BenchmarkState, datings: Iterable[Dating]) -> Iterator[int]:
+    """The entries that claim to be in time for a deadline, yet follow a trusted anchor dated after it."""
+    if (deadline := state.rules.closes_at) is None:
+        return
+    trusted = [(dating.entry, dating.earliest) for dating in datings if dating.trusted and dating.earliest]
+    reached = list(accumulate((datetime.fromisoformat(earliest) for _, earliest in trusted), max))
+
+    def follows(index: int, deadline: str) -> bool:
+        before = bisect_left(trusted, (index,))
+        return before > 0 and reached[before - 1] - datetime.fromisoformat(deadline) > CLOCK_GRACE
+
+    for event in state.events:
+        if isinstance(event.body, Extension):
+            if follows(event.index, deadline):
+                yield event.index
+            deadline = event.body.closes_at
+    if trusted:
+        yield from (index for index, each in state.submissions.items() if not each.late and follows(index, deadline))
 
 
 def anchored_size(state: BenchmarkState, datings: Iterable[Dating]) -> int:
@@ -78,12 +115,10 @@ def anchored_size(state: BenchmarkState, datings: Iterable[Dating]) -> int:
 def _in_time(state: BenchmarkState, dating: Dating) -> bool:
     if not (dating.trusted and dating.earliest and dating.latest):
         return False
-    stated = [state.rules.closes_at, *(disclosure.body.occurred_at for disclosure in state.disclosures)]
-    if any(limit is not None and dating.latest >= limit for limit in stated):
+    if any(limit is not None and dating.latest >= limit for limit in (state.rules.closes_at, state.leaked_at)):
         return False
-    for disclosure in (*state.disclosures, *filter(None, [state.reveal])):
-        # Within the anchor's own accuracy the hash chain decides: a disclosure that chains to it came after it.
-        chained = dating.entry < disclosure.index and dating.earliest <= disclosure.time
-        if dating.size > disclosure.index or not (dating.latest < disclosure.time or chained):
-            return False
-    return True
+    if (exposure := state.first_exposure) is None:
+        return True
+    # Within the anchor's own accuracy the hash chain decides: a disclosure that chains to it came after it.
+    chained = dating.entry < exposure.index and dating.earliest <= exposure.time
+    return dating.size <= exposure.index and (dating.latest < exposure.time or chained)

@@ -1,7 +1,6 @@
 """From a benchmark's commitments to its reports. The writer scores with this, and the auditor scores again."""
 
 import threading
-from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -14,14 +13,24 @@ from evalledger.schemas.manifest import Rules
 from evalledger.schemas.models import Declaration, ModelCard
 from evalledger.schemas.opening import Role
 from evalledger.schemas.report import Preflight, Report
+from evalledger.verify.contracts import MAX_CONTRACT_BYTES
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.rules import rounded_for_feedback
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
-from evalledger.verify.material import CARD, DECLARATION, REPORT, Committed, Material, read_artifact
+from evalledger.verify.material import (
+    CARD,
+    DECLARATION,
+    MAX_SCORED_FILE_BYTES,
+    REPORT,
+    Committed,
+    Material,
+    read_artifact,
+)
 from evalledger.verify.preflight import parse_card, preflight, provenance
 from evalledger.verify.scoring.task import Candidate, Files, Scorer, task_of
 
 REGION_RESULTS = "region_results.json"
+MAX_DECLARATION_BYTES = 1 << 16
 
 T = TypeVar("T")
 
@@ -61,7 +70,7 @@ class Examiner:
     def truth(self, version: int) -> Committed:
         files = self.open(self.state.truths[version - 1].body.commitment, "truth", OPERATOR)
         files.require_only(DECLARATION)
-        declaration = _decode(files, DECLARATION, Declaration)
+        declaration = _declaration(files)
         if declaration.observed or declaration.run:
             raise Malformed("a truth declares no model")
         return files
@@ -85,8 +94,8 @@ class Examiner:
     def predictions(self, submission: SubmissionState) -> Predictions:
         files = self.open(submission.commitment, "predictions", submission.author)
         files.require_only(DECLARATION, CARD)
-        declaration = _decode(files, DECLARATION, Declaration)
-        card_bytes = files.get(CARD)
+        declaration = _declaration(files)
+        card_bytes = files.document(CARD, MAX_CONTRACT_BYTES) if CARD in files else None
         try:
             card = None if card_bytes is None else parse_card(card_bytes)
         except BadInput as error:
@@ -110,10 +119,14 @@ class Examiner:
             return []
         return [version for version in range(1, len(self.state.truths) + 1) if not submission.score_for(version, True)]
 
-    def recorded_report(self, score: Score) -> FullReport:
+    def report_files(self, score: Score) -> Committed:
         files = self.open(score.commitment, "report", OPERATOR)
         files.require_only(REPORT)
-        return FullReport(_decode(files, REPORT, Report), dict(files.data))
+        return files
+
+    def recorded_report(self, score: Score) -> FullReport:
+        files = self.report_files(score)
+        return FullReport(decode_report(files), dict(files.data))
 
     def compute_report(
         self, submission: SubmissionState, truth_version: int, *, final: bool, attachments: Files | None = None
@@ -185,10 +198,16 @@ def _check_declaration(declaration: Declaration, card_bytes: bytes | None) -> No
             raise Malformed("the run receipt is for another model than the card")
 
 
-def _decode(files: Mapping[str, bytes], path: str, record: type[T]) -> T:
-    if path not in files:
-        raise Malformed(f"{path} is not among the committed files")
+def decode_report(files: Committed, limit: int = MAX_SCORED_FILE_BYTES) -> Report:
+    return _decode(files, REPORT, Report, limit)
+
+
+def _declaration(files: Committed) -> Declaration:
+    return _decode(files, DECLARATION, Declaration, MAX_DECLARATION_BYTES)
+
+
+def _decode(files: Committed, path: str, record: type[T], limit: int) -> T:
     try:
-        return msgspec.convert(parse_json(files[path]), record)
+        return msgspec.convert(parse_json(files.document(path, limit), utf8_only=True), record)
     except msgspec.ValidationError as error:
         raise Malformed(f"{path} is not valid: {error}") from error

@@ -1,9 +1,10 @@
 """The ids that a publication fixes. Every settled array follows their order."""
 
+import io
 import operator
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
+from itertools import pairwise, starmap
 
 from evalledger.schemas.errors import Malformed
 
@@ -31,12 +32,14 @@ class Items:
     def check(self, *, in_order: bool) -> None:
         """Raise `Malformed` unless the ids are distinct lines of text and, if asked, sorted by code point."""
         try:
-            ids = self.ids
+            self.data.decode()
         except UnicodeDecodeError as error:
             raise Malformed("the items are not UTF-8") from error
-        if not self.data.endswith(b"\n") or not all(ids) or self.data.translate(None, _NOT_CONTROL):
+        data = self.data
+        if data.startswith(b"\n") or b"\n\n" in data or not data.endswith(b"\n") or data.translate(None, _NOT_CONTROL):
             raise Malformed("an item is empty or holds a control character")
-        if in_order and not all(map(operator.lt, ids, islice(ids, 1, None))):
+        # Line by line, so that a flood of one id takes no memory. UTF-8 sorts as code points do.
+        if in_order and not all(starmap(operator.lt, pairwise(io.BytesIO(data)))):
             raise Malformed("the items are not sorted, or one is repeated")
-        if not in_order and len(set(ids)) != len(ids):
+        if not in_order and len(set(io.BytesIO(data))) != len(self):
             raise Malformed("an item is repeated")

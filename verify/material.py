@@ -6,7 +6,7 @@ from typing import IO, Protocol
 import msgspec
 
 from evalledger.commitments.canonical import canonical_json_without_floats
-from evalledger.commitments.digests import chunks, digest_of, digest_of_chunks
+from evalledger.commitments.digests import CHUNK, digest_of, digest_of_chunks
 from evalledger.commitments.salted import commitment_to
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.opening import Opening, Role
@@ -33,13 +33,7 @@ def read_artifact(material: Material, digest: Digest, what: str, code: str = "ar
     """Raises `Refused` if the artifact is absent or is not the one named."""
     if digest.size > MAX_SCORED_FILE_BYTES:
         raise Refused("artifact-too-large", f"{what} is larger than {MAX_SCORED_FILE_BYTES >> 30} GiB")
-    with _open_artifact(material, digest, what) as stream:
-        # Read in steps, so that a size which is only claimed reserves no more than one step.
-        parts, left = [], digest.size + 1
-        while left and (part := stream.read(min(left, 256 << 20))):
-            parts.append(part)
-            left -= len(part)
-    data = b"".join(parts)
+    data = b"".join(_parts(material, digest, what, step=256 << 20))
     _require_same(digest_of(data), digest, what, code)
     return data
 
@@ -77,12 +71,21 @@ class Committed(Mapping[str, bytes]):
         if not opens:
             raise Refused(f"{role}-mismatch", f"the {role} shown is not what was committed")
         self._digests = {file.path: Digest(file.sha256, file.size) for file in self.opening.files}
-        self._unread = set(self._digests)
+        self._sound: set[tuple[str, int]] = set()
 
     def __getitem__(self, path: str) -> bytes:
-        data = read_artifact(self._material, self._digests[path], f"{path} of the {self._role}", self._code)
-        self._unread.discard(path)
+        digest = self._digests[path]
+        data = read_artifact(self._material, digest, f"{path} of the {self._role}", self._code)
+        self._sound.add((digest.sha256, digest.size))
         return data
+
+    def document(self, path: str, limit: int) -> bytes:
+        """Raises `Malformed` if the file is absent or larger than `limit`."""
+        if path not in self._digests:
+            raise Malformed(f"{path} is not among the committed files")
+        if self._digests[path].size > limit:
+            raise Malformed(f"{path} is larger than the {limit:,} bytes allowed for it")
+        return self[path]
 
     def __contains__(self, path: object) -> bool:
         return path in self._digests
@@ -105,12 +108,12 @@ class Committed(Mapping[str, bytes]):
                 raise Malformed(f"{path} has no place in the {self._role}")
 
     def check_unread(self) -> None:
-        """Hash whatever no scorer asked for, without holding it in memory."""
-        for path in sorted(self._unread):
-            what, digest = f"{path} of the {self._role}", self._digests[path]
-            with _open_artifact(self._material, digest, what) as stream:
-                _require_same(digest_of_chunks(chunks(stream)), digest, what, self._code)
-            self._unread.discard(path)
+        """Hash whatever no scorer asked for, without holding it in memory, and once however many paths it has."""
+        for path, digest in self._digests.items():
+            if (digest.sha256, digest.size) not in self._sound:
+                what = f"{path} of the {self._role}"
+                _require_same(digest_of_chunks(_parts(self._material, digest, what, CHUNK)), digest, what, self._code)
+                self._sound.add((digest.sha256, digest.size))
 
     @property
     def _code(self) -> str:
@@ -135,11 +138,16 @@ class _Under(Mapping[str, bytes]):
         return len(self._paths)
 
 
-def _open_artifact(material: Material, digest: Digest, what: str) -> IO[bytes]:
+def _parts(material: Material, digest: Digest, what: str, step: int) -> Iterator[bytes]:
+    """At most one byte more than is claimed, in steps, so that neither a false size nor a huge file costs much."""
     stream = material.artifact(digest.sha256)
     if stream is None:
         raise Refused("material-missing", f"{what} is missing")
-    return stream
+    with stream:
+        left = digest.size + 1
+        while left and (part := stream.read(min(left, step))):
+            yield part
+            left -= len(part)
 
 
 def _require_same(found: Digest, expected: Digest, what: str, code: str) -> None:

@@ -1,5 +1,6 @@
 """Entries as bytes, and the messages that keys sign. Each value has exactly one encoding."""
 
+from datetime import datetime
 from typing import Generic, TypeVar
 
 import msgspec
@@ -8,6 +9,7 @@ from evalledger.commitments.canonical import canonical_json, canonical_json_with
 from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.entries import BODIES, Body, Header, Publication, Score
 from evalledger.schemas.errors import Malformed, Unsupported
+from evalledger.schemas.manifest import RULES_VERSION, SCORER_VERSION
 from evalledger.schemas.primitives import FORMAT_VERSION
 
 MAX_HEADER_BYTES = 1 << 10
@@ -30,6 +32,23 @@ class Entry(msgspec.Struct, Generic[B], frozen=True, gc=False):
 
 class _Versioned(msgspec.Struct):
     v: int
+
+
+class _RuleVersions(msgspec.Struct):
+    rules_version: int
+    scorer_version: int
+
+
+class _VersionedPublication(msgspec.Struct):
+    rules: _RuleVersions
+
+
+def is_real_time(time: str) -> bool:
+    """Whether the calendar has this `Time`."""
+    try:
+        return datetime.fromisoformat(time).hour == int(time[11:13])  # Python 3.14 began to accept 24:00
+    except ValueError:
+        return False
 
 
 def subject_of(benchmark: str) -> str:
@@ -59,7 +78,7 @@ def encode_body(body: Body) -> bytes:
 
 
 def decode_body(kind: str, data: bytes) -> Body:
-    """Raises `Malformed` unless `data` is a canonical body of that kind, and `Unsupported` for an unknown kind."""
+    """Raises `Malformed` unless `data` is a canonical body of that kind, and `Unsupported` for a later release's."""
     decoder = _BODY_DECODERS.get(kind)
     if decoder is None:
         raise Unsupported(f"entries of kind {kind!r} are not known to this release")
@@ -68,6 +87,8 @@ def decode_body(kind: str, data: bytes) -> Body:
     try:
         body = decoder.decode(data)
     except _DECODE_ERRORS as error:
+        if kind == Publication.kind:
+            _require_known_rules(data)
         raise Malformed(f"not a body of kind {kind}: {error}") from error
     if encode_body(body) != data:
         raise Malformed("the body is not canonical JSON")
@@ -99,6 +120,20 @@ def rotation_message(*, prev: str, old: str, new: str) -> bytes:
 def _message(purpose: str, **fields: object) -> bytes:
     # A note's text ends in a line feed and DSSE's begins with "DSSEv1", so neither can pass for one of these.
     return canonical_json_without_floats({"domain": f"evalledger/{purpose}/v1", **fields})
+
+
+def _require_known_rules(data: bytes) -> None:
+    """Later rules may have settings and tasks that this release cannot decode."""
+    try:
+        rules = msgspec.json.decode(data, type=_VersionedPublication).rules
+    except _DECODE_ERRORS:
+        return
+    require_known_versions(rules.rules_version, rules.scorer_version)
+
+
+def require_known_versions(rules_version: int, scorer_version: int) -> None:
+    if rules_version > RULES_VERSION or scorer_version > SCORER_VERSION:
+        raise Unsupported("the benchmark follows rules or a scorer newer than this release")
 
 
 def _require_known_version(data: bytes) -> None:

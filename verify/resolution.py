@@ -4,7 +4,6 @@ The writer resolves a manifest with this code, and the auditor holds a publicati
 """
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,6 +22,7 @@ from evalledger.schemas.manifest import (
     ScorerKind,
 )
 from evalledger.schemas.primitives import Digest, format_time
+from evalledger.verify.record import is_real_time
 from evalledger.verify.scoring.task import MetricTraits, task_named
 
 TABLE_RESAMPLES = 2_000
@@ -80,7 +80,7 @@ def resolve(
         visibility=manifest.visibility or "private_blind",
         feedback=manifest.feedback or "none",
         prospective=bool(manifest.prospective),
-        closes_at=format_time(manifest.closes_at) if manifest.closes_at else None,
+        closes_at=_deadline(manifest),
         max_submissions=manifest.max_submissions,
         enrolment=manifest.enrolment or "invited",
         bootstrap_samples=manifest.bootstrap_samples
@@ -128,7 +128,7 @@ def contradictions(manifest: Manifest, rules: Rules) -> Iterator[str]:
     stated: dict[str, Any] = msgspec.to_builtins(manifest)
     published: dict[str, Any] = msgspec.to_builtins(rules)
     if manifest.closes_at:
-        stated["closes_at"] = format_time(manifest.closes_at)
+        stated["closes_at"] = _deadline(manifest)
     if "bootstrap_seed" in stated:
         stated["bootstrap_seed"] = str(stated["bootstrap_seed"])
     if "seed" in stated.get("review", ()):
@@ -146,11 +146,8 @@ def contradictions(manifest: Manifest, rules: Rules) -> Iterator[str]:
 
 
 def _schedule_incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
-    if rules.closes_at:
-        try:
-            datetime.fromisoformat(rules.closes_at)
-        except ValueError:
-            yield "closes_at", "there is no such time"
+    if rules.closes_at and not is_real_time(rules.closes_at):
+        yield "closes_at", "there is no such time"
     if rules.prospective and not rules.closes_at:
         yield "closes_at", "a prospective benchmark needs a deadline"
     if rules.prospective and rules.feedback == "scores":
@@ -208,6 +205,13 @@ def _resolve_review(asked: ReviewRequest | None) -> ReviewRules | None:
         repeats=asked.repeats or DEFAULT_REVIEW.repeats,
         seed=DEFAULT_REVIEW.seed if asked.seed is None else str(asked.seed),
     )
+
+
+def _deadline(manifest: Manifest) -> str | None:
+    try:
+        return format_time(manifest.closes_at) if manifest.closes_at else None
+    except OverflowError as error:
+        raise BadInput(Problem("in UTC this is outside the years 1 to 9999", path="$.closes_at")) from error
 
 
 def _gates(manifest: Manifest) -> dict[str, Gate]:

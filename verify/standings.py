@@ -131,10 +131,7 @@ def _oriented(interval: Interval | None, sign: int) -> Interval | None:
 
 
 def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:
-    order = state.order_of(submission)
-    reasons = standing_reasons(submission)
-    if order in ("late", "not-blind"):
-        reasons.append(order)
+    reasons = reasons_in_log(state, submission)
     summary = result.summary if result else None
     if summary is None:
         if submission.scorable:
@@ -152,7 +149,7 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
         summary.n if summary else None,
         None,
         None,
-        order,
+        state.order_of(submission),
         reasons,
         state.rules.id,
         submission.author,
@@ -165,8 +162,14 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
     )
 
 
+def reasons_in_log(state: BenchmarkState, submission: SubmissionState) -> list[str]:
+    """All that the log alone holds against a submission."""
+    order = state.order_of(submission)
+    return standing_reasons(submission) + ([order] if order in ("late", "not-blind") else [])
+
+
 def standing_reasons(submission: SubmissionState) -> list[str]:
-    """What the log alone holds against a submission."""
+    """What the log holds against a submission, apart from its order."""
     reasons = []
     if submission.failure is not None:
         reasons.append("failed")

@@ -1,31 +1,60 @@
 """A ledger's folder as an input to the audit. Nothing in the folder is written to, or taken on trust."""
 
+import shutil
 import sqlite3
+import stat
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from evalledger.commitments.keys import VerifierKey, parse_vkey
 from evalledger.ledger.store.database import BYTES, FILE_NAME, SCHEMA, Database, connect
-from evalledger.schemas.errors import Refused
+from evalledger.schemas.entries import Genesis
+from evalledger.schemas.errors import Malformed, Refused
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
 from evalledger.verify.material import Material
+from evalledger.verify.record import decode_body
 
 _ROWS = f"SELECT {BYTES}, position, nodes, subject, kind, name, author FROM entries ORDER BY position"
 _MAX_VALUE_BYTES = 64 << 20
+_WAL, _SHARED_MEMORY = f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
 
 
-def fingerprint(folder: Path) -> tuple[int, int, int]:
-    status = (folder / FILE_NAME).stat()
-    return status.st_mtime_ns, status.st_size, status.st_ino
+def fingerprint(folder: Path) -> list[tuple[int, int, int]]:
+    """Changes with every write. Raises `Malformed` for a pipe or a device, which would block the audit for ever."""
+    found = []
+    for name in (FILE_NAME, _WAL, _SHARED_MEMORY, f"{FILE_NAME}-journal"):
+        with suppress(FileNotFoundError):
+            status = (folder / name).stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise Malformed(f"{name} is not a regular file")
+            found.append((status.st_mtime_ns, status.st_size, status.st_ino))
+    return found
 
 
 def is_in_use(folder: Path) -> bool:
-    return (folder / f"{FILE_NAME}-wal").exists()
+    return (folder / _WAL).exists() and (folder / _SHARED_MEMORY).exists()
+
+
+@contextmanager
+def at_rest(folder: Path) -> Iterator[Path]:
+    """A folder whose database is whole in one file. A copy taken in use needs its WAL folded in, and not in place."""
+    if not (folder / _WAL).exists():
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="evalledger-", ignore_cleanup_errors=True) as scratch:
+        for name in (FILE_NAME, _WAL):
+            with suppress(FileNotFoundError):  # a writer has just finished, which the fingerprint will show
+                shutil.copyfile(folder / name, Path(scratch, name))
+        with _as_damage(), closing(connect(Path(scratch, FILE_NAME), "mode=rw")) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        yield Path(scratch)
 
 
 @contextmanager
@@ -43,6 +72,14 @@ def read_only(folder: Path, *, immutable: bool) -> Iterator[Database]:
 def has_our_schema(database: Database) -> bool:
     query = "SELECT sql FROM sqlite_schema WHERE name NOT GLOB 'sqlite_stat[0-9]' OR type != 'table'"
     return sorted(str(sql) for (sql,) in database.connection.execute(query)) == sorted(SCHEMA)
+
+
+def first_key(database: Database) -> VerifierKey:
+    """The key that the log claims to begin with."""
+    for _, body in database.stored(0, 1) if has_our_schema(database) else ():
+        if isinstance(genesis := decode_body(Genesis.kind, body or b""), Genesis):
+            return parse_vkey(genesis.key)
+    raise Malformed("the log has no genesis")
 
 
 class FolderSource:

@@ -11,7 +11,6 @@ from evalledger.commitments import dsse
 from evalledger.commitments.canonical import canonical_json_without_floats, parse_json
 from evalledger.commitments.digests import chunks, digest_of_chunks
 from evalledger.schemas import bundle
-from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
@@ -21,8 +20,11 @@ from evalledger.verify.comparing import differences
 from evalledger.verify.material import MAX_OPENING_BYTES
 from evalledger.verify.record import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
 
-MAX_DOCUMENT_BYTES = 1 << 30
 MAX_CHECKPOINT_BYTES = 1 << 12
+# The statement and the standings may be as large as what they describe calls for, and no larger.
+DOCUMENT_SLACK = 1 << 20
+BYTES_PER_MEMBER = 256
+BYTES_PER_PLACING = 1024
 
 
 class Members(Protocol):
@@ -51,7 +53,7 @@ class BundleSource:
     def __init__(self, members: Members) -> None:
         self._members = members
         self._used = {bundle.ENVELOPE, bundle.CHECKPOINT, bundle.HEADERS, bundle.BODIES, bundle.STANDINGS}
-        self._envelope_bytes = self._read(bundle.ENVELOPE, MAX_DOCUMENT_BYTES)
+        self._envelope_bytes = self._read(bundle.ENVELOPE, DOCUMENT_SLACK + BYTES_PER_MEMBER * len(members.names))
         self._envelope = dsse.parse_envelope(self._envelope_bytes)
         # Until step 11 checks its signature, the statement only says where to look.
         self._statement = _parse_statement(self._envelope)
@@ -79,10 +81,10 @@ class BundleSource:
         return self._members.open(name) if name in self._members.names else None
 
     def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
-        if replay.ledger.keys and LEDGER_SUBJECT not in replay.unjudged:
+        if replay.ledger.keys and not replay.is_unjudged():
             self._check_signature(replay, findings)
         self._check_members(findings)
-        if self.only not in replay.subjects:
+        if self.only not in replay.subjects and not replay.is_unjudged():
             findings.fail("unpublished", f"the log holds no benchmark {self._statement.predicate.benchmark}")
         # After an earlier failure, or where a scorer is lacking, the standings are unknown and material is unread.
         if findings.status == "fail" or findings.has(Unsupported.code):
@@ -96,10 +98,9 @@ class BundleSource:
 
     def _check_signature(self, replay: Replay, findings: Findings) -> None:
         key, envelope = replay.ledger.keys[-1], self._envelope
-        exact = len(envelope.signatures) == 1 and self._envelope_bytes == dsse.encode_envelope(
-            envelope.payload_type, envelope.payload, key.key_id, envelope.signatures[0]
-        )
-        if not (exact and envelope.is_signed(key.verifies)):
+        signature = next(iter(envelope.signatures), b"")
+        exact = dsse.encode_envelope(envelope.payload_type, envelope.payload, key.key_id, signature)
+        if self._envelope_bytes != exact or not envelope.is_signed(key.verifies):
             findings.fail("statement-signature", f"the statement is not signed by {key}", file=bundle.ENVELOPE)
 
     def _check_members(self, findings: Findings) -> None:
@@ -121,7 +122,8 @@ class BundleSource:
 
     def _check_standings(self, benchmark: AuditedBenchmark, findings: Findings) -> None:
         with findings.catching("standings-mismatch", file=bundle.STANDINGS):
-            stated = parse_json(self._read(bundle.STANDINGS, MAX_DOCUMENT_BYTES))
+            limit = DOCUMENT_SLACK + BYTES_PER_PLACING * sum(len(each.rows) for each in benchmark.leaderboard.standings)
+            stated = parse_json(self._read(bundle.STANDINGS, limit), utf8_only=True)
             derived = msgspec.to_builtins(benchmark.leaderboard.published())
             for path, expected, found in islice(differences(derived, stated), 20):
                 message = f"the standings differ from the recomputed ones at {path}"

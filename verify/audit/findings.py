@@ -12,6 +12,7 @@ from evalledger.schemas.errors import EvalLedgerError, Unsupported
 Status = Literal["pass", "fail", "incomplete"]
 
 MAX_PER_CODE = 200
+MAX_MESSAGE = 2000
 
 
 class Finding(msgspec.Struct):
@@ -40,6 +41,7 @@ class Findings:
     def add(self, finding: Finding) -> None:
         self._counts[finding.code] += 1
         if self._counts[finding.code] <= MAX_PER_CODE:
+            finding.message = finding.message[:MAX_MESSAGE]
             self._kept.append(finding)
 
     def error(self, error: EvalLedgerError, code: str, entry: int | None = None, file: str | None = None) -> None:
@@ -58,6 +60,10 @@ class Findings:
 
     def has(self, code: str) -> bool:
         return code in self._counts
+
+    @property
+    def total(self) -> int:
+        return self._counts.total()
 
     @property
     def status(self) -> Status:

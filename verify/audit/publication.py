@@ -21,10 +21,12 @@ def check_publication(examiner: Examiner, findings: Findings) -> bool:
         with findings.catching("artifact-malformed", entry):
             read_file_list(examiner.material, listing)
     with findings.catching("artifact-malformed", entry):
+        if len(examiner.items) != rules.item_count:
+            raise Malformed("the items are not as many as the rules say")
         if rules.items:
             examiner.items.check(in_order=is_table_task(rules.task))
-        if len(examiner.items) != rules.item_count or (rules.gates and rules.gates.keys() - set(examiner.items.ids)):
-            raise Malformed("the items are not the ones that the rules count")
+        if rules.gates and rules.gates.keys() - set(examiner.items.ids):
+            raise Malformed("the rules have a gate for a region that is not listed")
         if examiner.manifest_bytes is not None:
             _check_manifest(parse_contract(examiner.manifest_bytes, Manifest, "the manifest"), examiner)
         return True

@@ -1,7 +1,6 @@
 """Steps 1 to 3: every header, the bodies that are due, and the life cycle."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
@@ -21,12 +20,17 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, lookup_keys
-from evalledger.verify.record import Entry, decode_body, decode_header
+from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time
 
 StoredEntry = tuple[Any, ...]
 """A header's bytes and a body's (empty if withheld). A database's row goes on with its `derived_columns`."""
 
-_MAX_GAPS = 1000
+MAX_FINDINGS = 10_000
+_MAX_GAPS = 100
+
+
+class _Stopped(Unsupported):
+    code = "audit-stopped"
 
 
 def derived_columns(position: int, nodes: bytes, header: Header, body: Body) -> tuple[Any, ...]:
@@ -54,6 +58,9 @@ class Replay:
     def size(self) -> int:
         return self._frontier.size
 
+    def is_unjudged(self, subject: str = LEDGER_SUBJECT) -> bool:
+        return subject in self.unjudged or LEDGER_SUBJECT in self.unjudged
+
     def checkpoint_at(self, size: int) -> Checkpoint:
         origin = self.ledger.keys[0].name if self.ledger.keys else ""
         return Checkpoint(origin, size, merkle.root_at(size, self.node))
@@ -66,6 +73,8 @@ class Replay:
     def run(self, entries: Iterable[StoredEntry]) -> None:
         prev = ZERO_HASH
         for position, stored in enumerate(entries):
+            if not position & 0xFF and self._findings.total > MAX_FINDINGS:
+                raise _Stopped(f"the audit stopped at entry {position:,}, after more than {MAX_FINDINGS:,} findings")
             leaf = merkle.leaf_hash(stored[0])
             nodes = self._frontier.append(leaf)
             self._nodes += nodes
@@ -88,6 +97,8 @@ class Replay:
             self._findings.fail("entry-dropped", f"{len(gap):,} entries are missing from index {gap.start}", gap.start)
         if not self.size:
             self._findings.fail("log-empty", "the log has no entries")
+        elif not (self.ledger.keys or self.is_unjudged() or self._findings.status == "fail"):
+            self._findings.fail("genesis-misplaced", "the log does not begin with its genesis", 0)
 
     def _check_header(self, position: int, header: Header, prev: str) -> None:
         """Step 1."""
@@ -105,9 +116,7 @@ class Replay:
         self.subjects.add(header.subject)
 
     def _check_time(self, position: int, time: str) -> None:
-        try:
-            datetime.fromisoformat(time)
-        except ValueError:
+        if not is_real_time(time):
             self._findings.fail("time-invalid", f"there is no such time as {time}", position)
             return
         if time < self.time:
@@ -117,8 +126,7 @@ class Replay:
 
     def _explain_index(self, position: int, index: int) -> None:
         if index > self._next_index:
-            if len(self._gaps) < _MAX_GAPS:
-                self._gaps.append(range(self._next_index, index))
+            self._gaps.append(range(self._next_index, index))
             self._next_index = index + 1
         elif gap := next((gap for gap in self._gaps if index in gap), None):
             self._gaps.remove(gap)
@@ -126,6 +134,7 @@ class Replay:
             self._findings.fail("entry-reordered", f"entry {index} stands after a later one", position)
         else:
             self._findings.fail("entry-duplicated", f"index {index} is used twice", position)
+        del self._gaps[_MAX_GAPS:]
 
     def _read_body(self, position: int, header: Header, data: bytes) -> Body | None:
         """Step 2."""
@@ -137,7 +146,7 @@ class Replay:
         elif (found := sha256(data).hexdigest()) != header.body:
             message = "the body is not the one that its header names"
             self._findings.fail("body-mismatch", message, position, expected=header.body, found=found)
-        else:
+        elif not (self.unjudged and self.is_unjudged(header.subject)):
             try:
                 return decode_body(header.kind, data)
             except EvalLedgerError as error:
@@ -146,8 +155,6 @@ class Replay:
 
     def _follow(self, entry: Entry[Any], subject: str, prev: str) -> None:
         """Step 3."""
-        if self.unjudged and (subject in self.unjudged or LEDGER_SUBJECT in self.unjudged):
-            return
         body = entry.body
         if (subject == LEDGER_SUBJECT) != (body.kind in LEDGER_BODIES):
             return  # reported in step 1

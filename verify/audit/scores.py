@@ -7,20 +7,24 @@ from typing import Any, Literal
 
 import msgspec
 
-from evalledger.schemas.entries import Score
+from evalledger.schemas.entries import Score, Summary
+from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.comparing import differences
-from evalledger.verify.examiner import Examiner, summary_of
+from evalledger.verify.examiner import Examiner, decode_report, encode_document, summary_of
 from evalledger.verify.lifecycle.state import SubmissionState
+from evalledger.verify.material import Committed
 from evalledger.verify.parallel import in_parallel
 from evalledger.verify.record import Entry
-from evalledger.verify.standings import Result, Results, recorded_results, result_of
+from evalledger.verify.scoring.task import Files
+from evalledger.verify.standings import Results, reasons_in_log, recorded_results, result_of
 
 Access = Literal["none", "vault", "auditor"]
 """What is at hand of a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
 
 _DIFFERENCES_SHOWN = 10
+_REPORT_SLACK = 1 << 20
 
 
 @dataclass
@@ -55,8 +59,7 @@ class ScoreAudit:
             return results
         for version, truth in enumerate(state.truths, 1):
             with self.findings.catching("truth-malformed", truth.index):
-                self.examiner.check_truth(version)
-                self._sound_truths.append(version)
+                self._check_truth(version)
         held = [submission for submission in state.submissions.values() if submission.opening != "awaited"]
         for checked in in_parallel(self._check_submission, held):
             for finding in checked.findings.as_list():
@@ -65,6 +68,15 @@ class ScoreAudit:
             self.reports |= checked.reports
             advance(1)
         return results
+
+    def _check_truth(self, version: int) -> None:
+        try:
+            self.examiner.check_truth(version)
+        except (Malformed, Refused) as error:
+            if not self.examiner.state.is_public:  # even a file's name can tell on the truth
+                error.args = ("the sealed truth is missing, damaged, or not a truth under these rules",)
+            raise
+        self._sound_truths.append(version)
 
     def _check_submission(self, submission: SubmissionState) -> _Checked:
         checked, examiner = _Checked(), self.examiner
@@ -79,44 +91,45 @@ class ScoreAudit:
         return checked
 
     def _check_score(self, submission: SubmissionState, entry: Entry[Score], checked: _Checked) -> None:
-        score, recorded = entry.body, None
+        score, files = entry.body, None
         with checked.findings.catching("report-malformed", entry.index):
-            recorded = self.examiner.recorded_report(score)
-        if recorded is None:
+            files = self.examiner.report_files(score)
+        if files is None:
             return
         report, attachments = self.examiner.compute_report(
-            submission, score.truth_version, final=score.final, attachments=recorded.attachments
+            submission, score.truth_version, final=score.final, attachments=files.data
         )
-        if attachments.keys() != recorded.attachments.keys():
-            checked.findings.fail("report-malformed", "the report lacks an attachment", entry.index)
-        # Which release did the scoring is the one thing that a later release cannot recompute.
-        report.provenance.evaluator_sha256 = recorded.report.provenance.evaluator_sha256
-        self._compare(report, recorded.report, f"the report on {score.name}", entry, checked)
-        # An interim score is rounded from the recorded report: a last bit of ours could tip the rounding.
-        summary = summary_of(report if score.final else recorded.report, final=score.final)
-        self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
-        self._keep(
-            submission,
-            score.truth_version,
-            report,
-            result_of(self.examiner.rules, report, summary, score.final),
-            checked,
-        )
+        with checked.findings.catching("report-malformed", entry.index):
+            recorded = _recorded_report(files, report, attachments)
+            # Which release did the scoring is the one thing that a later release cannot recompute.
+            report.provenance.evaluator_sha256 = recorded.provenance.evaluator_sha256
+            self._compare(report, recorded, f"the report on {score.name}", entry, checked)
+            # An interim score is rounded from the recorded report: a last bit of ours could tip the rounding.
+            summary = summary_of(report if score.final else recorded, final=score.final)
+            self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
+            self._keep(submission, score.truth_version, report, summary, score.final, checked)
 
     def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
         """An operator cannot change the standings by leaving a submission unscored."""
-        for version in self.examiner.versions_unscored(submission, self.time):
-            if self.examiner.rules.scorer == "external":
-                message = f"{submission.name} has no region results, so its place is unknown"
-                checked.findings.incomplete("score-absent", message, submission.index)
-            elif version in self._sound_truths:
+        versions = self.examiner.versions_unscored(submission, self.time)
+        if self.examiner.rules.scorer != "external":
+            for version in filter(self._sound_truths.__contains__, versions):
                 report = self.examiner.compute_report(submission, version, final=True).report
-                result = result_of(self.examiner.rules, report, summary_of(report, final=True), True)
-                self._keep(submission, version, report, result, checked)
+                self._keep(submission, version, report, summary_of(report, final=True), True, checked)
+        elif versions and not reasons_in_log(self.examiner.state, submission):
+            message = f"{submission.name} has no region results, so its place is unknown"
+            checked.findings.incomplete("score-absent", message, submission.index)
 
     def _keep(
-        self, submission: SubmissionState, version: int, report: Report, result: Result, checked: _Checked
+        self,
+        submission: SubmissionState,
+        version: int,
+        report: Report,
+        summary: Summary,
+        final: bool,
+        checked: _Checked,
     ) -> None:
+        result = result_of(self.examiner.rules, report, summary, final)
         aggregate = self.examiner.rules.scorer == "external"
         checked.results[submission.index, version] = result._replace(recomputed="aggregate" if aggregate else "full")
         if self.keep_reports and self.examiner.state.is_public:
@@ -132,3 +145,9 @@ class ScoreAudit:
             else:
                 checked.findings.fail("score-mismatch", f"{what} differs from the recomputed one", entry.index)
                 break
+
+
+def _recorded_report(files: Committed, recomputed: Report, attachments: Files) -> Report:
+    if attachments.keys() != files.data.keys():
+        raise Malformed("the report lacks an attachment, or has one too many")
+    return decode_report(files, limit=_REPORT_SLACK + 8 * len(encode_document(recomputed)))

@@ -1,17 +1,19 @@
 """The audit from end to end. One function serves a ledger's folder, a bundle and a server."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
+from evalledger.schemas.errors import Unsupported
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.publication import check_publication
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access, ScoreAudit
 from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history, check_key
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
-from evalledger.verify.evidence import Dating, anchored_size, date_anchor
+from evalledger.verify.evidence import Dating, anchored_size, backdated, date_anchor, listed_cosigners
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.material import Material
 from evalledger.verify.record import Entry
@@ -47,7 +49,7 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
     findings = Findings()
     replay = Replay(findings, source.only)
     verdict = Verdict("fail", [])
-    with findings.catching("input-damaged"):
+    with findings.catching("input-damaged"), _memory_as_unsupported():
         replay.run(source.entries())  # 1 to 3
         check_checkpoint(source.checkpoint(), replay, findings)  # 4
         verdict.trusted_by = check_key(replay, trust, findings)  # 5
@@ -64,31 +66,43 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
     return verdict
 
 
+@contextmanager
+def _memory_as_unsupported() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise Unsupported("there is not enough memory to finish this audit") from error
+
+
 def _check_anchors(replay: Replay, trust: Trust, findings: Findings) -> list[Dating]:
     datings = []
-    by_size: dict[int, list[Entry[Anchor]]] = {}
+    # For each size, the first anchor of each listed witness: all that a later one needs to complete a quorum.
+    firsts: dict[int, dict[tuple[str, bytes], Entry[Anchor]]] = {}
     for anchor in replay.ledger.anchors:
         with findings.catching("anchor-invalid", anchor.index):
-            earlier = by_size.setdefault(anchor.body.size, [])
+            earlier = firsts.setdefault(anchor.body.size, {})
             checkpoint = replay.checkpoint_at(anchor.body.size)
-            datings.append(date_anchor(anchor, checkpoint, earlier, trust.roots, trust.policies))
-            earlier.append(anchor)
+            datings.append(date_anchor(anchor, checkpoint, earlier.values(), trust.roots, trust.policies))
+            for cosigner in listed_cosigners(anchor.body, trust.policies):
+                earlier.setdefault(cosigner, anchor)
     return datings
 
 
 def _check_benchmarks(
     source: Source, replay: Replay, datings: list[Dating], findings: Findings, options: AuditOptions
 ) -> list[AuditedBenchmark]:
-    audited = []
+    audited, trusted = [], [dating for dating in datings if dating.trusted]
     for subject, state in replay.benchmarks.items():
-        if replay.unjudged & {subject, LEDGER_SUBJECT}:
+        if replay.is_unjudged(subject):
             continue
+        for index in backdated(state, trusted):
+            findings.fail("backdated", "dated before the deadline, but follows a trusted anchor from after it", index)
         examiner = Examiner(state, source)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)
         scores = ScoreAudit(examiner, findings, source.access, replay.time, options.keep_reports)
         results = scores.run(options.advance)
-        board = leaderboard(state, results, time=replay.time, anchored_size=anchored_size(state, datings))
+        board = leaderboard(state, results, time=replay.time, anchored_size=anchored_size(state, trusted))
         audited.append(AuditedBenchmark(state, board, scores.reports))
     return audited

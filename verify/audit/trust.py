@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalledger.commitments import merkle
-from evalledger.commitments.checkpoints import UnverifiedCheckpoint, parse_checkpoint
+from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint, parse_checkpoint
+from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import Note
 from evalledger.commitments.policy import Policy
 from evalledger.commitments.receipts import Receipt
-from evalledger.schemas.entries import LEDGER_SUBJECT
+from evalledger.schemas.entries import Body, Header, Submission
+from evalledger.schemas.errors import EvalLedgerError, Refused
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
+from evalledger.verify.lifecycle.rules import is_signed_for
+from evalledger.verify.record import decode_body, decode_header, encode_header
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
@@ -53,7 +57,7 @@ def check_checkpoint(data: bytes, replay: Replay, findings: Findings) -> None:
             roots = {"expected": claimed.root.hex(), "found": actual.root.hex()}
             findings.fail("root-mismatch", "the entries are not the ones signed", None, file="checkpoint", **roots)
         keys = replay.ledger.keys
-        if not keys or LEDGER_SUBJECT in replay.unjudged:
+        if not keys or replay.is_unjudged():
             return
         exact = Note(claimed._replace(origin=keys[0].name).text(), note.signatures[:1]).encode()
         if data != exact or not note.is_signed_by(keys[-1]):
@@ -62,19 +66,17 @@ def check_checkpoint(data: bytes, replay: Replay, findings: Findings) -> None:
 
 def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
     """Step 5. Returns where trust in the log's key came from."""
-    chain = replay.ledger.keys
-    if not chain:
-        if findings.status == "pass":
-            findings.fail("genesis-misplaced", "the log does not begin with its genesis", 0)
-        return None
-    pin = trust.pin_for(chain[0])
+    if not replay.ledger.keys or replay.is_unjudged():
+        return None  # an earlier step has said why the log's current key is unknown
+    chain, pin = replay.ledger.keys, _pin(replay, trust, Findings())
     if trust.keys:
-        if any(key in chain or (pin and key == pin.key) for key in trust.keys):
+        if any(key in chain for key in trust.keys):
             return "key"
-        if LEDGER_SUBJECT not in replay.unjudged:
-            hint = " If the key was rotated since, give the earlier one." if chain[0].name == trust.keys[0].name else ""
-            keys = {"expected": str(trust.keys[0]), "found": str(chain[-1])}
-            findings.fail("key-mismatch", f"this log was not signed by the key given.{hint}", None, **keys)
+        if pin and pin.key in trust.keys:
+            return "pin"  # only the pin says that the key given took over from this log's
+        hint = " If the key was rotated since, give the earlier one." if chain[0].name == trust.keys[0].name else ""
+        keys = {"expected": str(trust.keys[0]), "found": str(chain[-1])}
+        findings.fail("key-mismatch", f"this log was not signed by the key given.{hint}", None, **keys)
         return None
     if any(key in chain for key in trust.policy_keys):
         return "policy"
@@ -87,38 +89,72 @@ def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
 
 def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: bool) -> None:
     """Step 6. A `live` log is a ledger's own folder, which may not be behind its pin as an old bundle may."""
-    chain = replay.ledger.keys
-    if chain and (pin := trust.pin_for(chain[0])):
-        with findings.catching("pin-malformed"):
-            pinned = parse_checkpoint(pin.checkpoint)
-            if pinned.claimed.size <= replay.size:
-                _check_prefix(pinned, replay, findings)
-            elif live:
-                message = "the ledger is shorter than the last checkpoint signed on this machine"
-                findings.fail("rolled-back", message, expected=pinned.claimed.size, found=replay.size)
-    for earlier in trust.since if chain else ():
+    if not replay.ledger.keys:
+        return
+    if pin := _pin(replay, trust, findings):
+        pinned = parse_checkpoint(pin.checkpoint)
+        if pinned.claimed.size <= replay.size:
+            _check_prefix(pinned, replay, findings)
+        elif live:
+            message = "the ledger is shorter than the last checkpoint signed on this machine"
+            findings.fail("rolled-back", message, expected=pinned.claimed.size, found=replay.size)
+    for earlier in trust.since:
         with findings.catching("since-malformed"):
             _check_since(earlier, replay, findings)
+
+
+def proven_entry(receipt: Receipt, checkpoint: Checkpoint) -> tuple[Header, Body]:
+    """The entry that a receipt carries. Raises `Refused` unless it is in the tree of `checkpoint`."""
+    header_bytes, _, body_bytes = (receipt.extra or b"").partition(b"\n")
+    leaf = merkle.leaf_hash(header_bytes)
+    if not merkle.proves_inclusion(receipt.proof, leaf, receipt.index, checkpoint.size, checkpoint.root):
+        raise Refused("receipt-mismatch", "the proof does not lead from the receipt's entry to its checkpoint")
+    header = decode_header(header_bytes)
+    if header.index != receipt.index or header.body != sha256_hex(body_bytes):
+        raise Refused("receipt-mismatch", "the receipt's index or body is not its header's")
+    return header, decode_body(header.kind, body_bytes)
+
+
+def _pin(replay: Replay, trust: Trust, findings: Findings) -> Pin | None:
+    try:
+        if pin := trust.pin_for(replay.ledger.keys[0]):
+            parse_checkpoint(pin.checkpoint)
+    except EvalLedgerError as error:
+        findings.incomplete("pin-unreadable", str(error))  # the auditor's trouble, and no fault of the input
+        return None
+    return pin
 
 
 def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -> None:
     seen = parse_checkpoint(earlier.checkpoint if isinstance(earlier, Receipt) else earlier)
     chain, size = replay.ledger.keys, seen.claimed.size
-    if seen.claimed.origin == chain[0].name and size > replay.size:
+    same_origin = seen.claimed.origin == chain[0].name
+    signed = same_origin and any(map(seen.note.is_signed_by, chain))
+    if same_origin and size > replay.size:
         message = "--since is newer than the input, which may leave entries out; get a fresh one"
         findings.incomplete("since-newer", message, expected=size, found=replay.size)
-    elif seen.claimed.origin != chain[0].name or not any(map(seen.note.is_signed_by, chain)):
+    elif signed:
+        _check_prefix(seen, replay, findings)
+    elif not replay.is_unjudged():
         findings.fail("since-foreign", "--since is not signed by any key of this log", found=seen.claimed.origin)
-    elif _check_prefix(seen, replay, findings) and isinstance(earlier, Receipt):
-        leaf = replay.node(0, earlier.index) if earlier.index < size else b""
-        proven = merkle.proves_inclusion(earlier.proof, leaf, earlier.index, size, seen.claimed.root)
-        if not proven or (earlier.extra and merkle.leaf_hash(earlier.extra.partition(b"\n")[0]) != leaf):
-            findings.fail("receipt-mismatch", "the receipt does not prove this entry of the log", earlier.index)
+    if signed and isinstance(earlier, Receipt):
+        _check_receipt(earlier, seen, replay, findings)
 
 
-def _check_prefix(seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> bool:
+def _check_receipt(receipt: Receipt, seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> None:
+    header, body = proven_entry(receipt, seen.claimed)
+    if receipt.index < replay.size and replay.node(0, receipt.index) != merkle.leaf_hash(encode_header(header)):
+        message = "the log has another entry in the place of the receipt's; keep both as proof of a fork"
+        findings.fail("entry-left-out", message, receipt.index, expected=seen.note.encode().decode())
+    # A bundle withholds other benchmarks' bodies, so only its author can show that one was filed there.
+    for subject, state in replay.benchmarks.items():
+        if subject != header.subject and isinstance(body, Submission) and is_signed_for(state, body):
+            message = f"{body.name} was signed for {state.rules.id}, and is filed under another benchmark"
+            findings.fail("entry-left-out", message, receipt.index)
+
+
+def _check_prefix(seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> None:
     actual = replay.checkpoint_at(seen.claimed.size)
     if actual.root != seen.claimed.root:
         message = f"the first {actual.size:,} entries are not the ones signed before; keep both as proof of a fork"
         findings.fail("fork", message, expected=seen.note.encode().decode(), found=actual.text())
-    return actual.root == seen.claimed.root

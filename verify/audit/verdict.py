@@ -60,6 +60,10 @@ class Verdict:
             remarks.append("Without a trusted anchor, times rest on the operator's own clock.")
         if any(row.by_operator for row in rows):
             remarks.append("Submissions with no author's signature were entered by the holder of the truth.")
+        if any(len(state.truths) > 1 for state in states):
+            remarks.append("A correction may have been made with the predictions in view: compare the standings.")
+        if any("unopened" in row.reasons for row in rows):
+            remarks.append("The log cannot tell whether an unopened submission's author or the operator held it back.")
         if any(row.recomputed == "aggregate" for row in rows):
             remarks.append("Region scores from an external scorer are the operator's word; their mean was recomputed.")
         if any(state.rules.evaluation_data is not None for state in states):

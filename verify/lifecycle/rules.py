@@ -1,7 +1,6 @@
 """Whether an entry may follow a benchmark's state. Every refusal has its own code."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any
 
 from evalledger.commitments.keys import parse_vkey
@@ -23,13 +22,19 @@ from evalledger.schemas.entries import (
     TruthSeal,
     Withdrawal,
 )
-from evalledger.schemas.errors import Malformed, Refused, Unsupported
-from evalledger.schemas.manifest import RULES_VERSION, SCORER_VERSION
+from evalledger.schemas.errors import Malformed, Refused
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, is_key
-from evalledger.verify.record import subject_of, submission_message, withdrawal_message
+from evalledger.verify.record import (
+    is_real_time,
+    require_known_versions,
+    subject_of,
+    submission_message,
+    withdrawal_message,
+)
 from evalledger.verify.resolution import incoherences
 
 FEEDBACK_DIGITS = 4
+MAX_TRUTH_VERSIONS = 100  # each one has every submission scored again
 
 
 def admit(state: BenchmarkState | None, subject: str, time: str, body: Body) -> None:
@@ -73,6 +78,19 @@ def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, l
         )
 
 
+def is_signed_for(state: BenchmarkState, body: Submission) -> bool:
+    """Whether the author signed this submission, for this very benchmark."""
+    message = submission_message(
+        publication=state.publication_hash,
+        name=body.name,
+        author=body.author,
+        sequence=body.sequence,
+        commitment=body.commitment,
+        hash_only=body.hash_only,
+    )
+    return _signature_holds(body.author, message, body.signature)
+
+
 def rounded_for_feedback(summary: Summary) -> Summary:
     """Scores published while submissions are open are cut short, since a long one can spell out labels."""
 
@@ -90,8 +108,7 @@ def _publication(state: BenchmarkState | None, subject: str, time: str, body: Pu
         raise Refused("duplicate-publication", f"{rules.id} is already published", "Rules are final. Use a new id.")
     if subject != subject_of(rules.id):
         raise Refused("subject-mismatch", f"the publication of {rules.id} is filed under another id")
-    if rules.rules_version > RULES_VERSION or rules.scorer_version > SCORER_VERSION:
-        raise Unsupported(f"{rules.id} follows rules or a scorer newer than this release")
+    require_known_versions(rules.rules_version, rules.scorer_version)
     for field, message in incoherences(rules):
         raise Refused("rules-incoherent", f"{field}: {message}")
     if rules.closes_at and rules.closes_at <= time:
@@ -107,6 +124,8 @@ def _truth(state: BenchmarkState, time: str, body: TruthSeal) -> None:
 
 def _amendment(state: BenchmarkState, time: str, body: Amendment) -> None:
     _require_truth(state)
+    if len(state.truths) >= MAX_TRUTH_VERSIONS:
+        raise Refused("too-many-corrections", f"a truth has at most {MAX_TRUTH_VERSIONS} versions", "Use a new id.")
 
 
 def _enrolment(state: BenchmarkState, time: str, body: Enrolled) -> None:
@@ -122,15 +141,8 @@ def _enrolment(state: BenchmarkState, time: str, body: Enrolled) -> None:
 
 def _submission(state: BenchmarkState, time: str, body: Submission) -> None:
     if body.signature is not None or is_key(body.author):
-        message = submission_message(
-            publication=state.publication_hash,
-            name=body.name,
-            author=body.author,
-            sequence=body.sequence,
-            commitment=body.commitment,
-            hash_only=body.hash_only,
-        )
-        _require_signature(body.author, message, body.signature)
+        if not is_signed_for(state, body):
+            raise Refused("author-signature", "the author's signature is missing or does not hold")
         if body.failure is not None:
             raise Refused("failure-unsigned", "only the operator's own submissions can be recorded as failed")
     admit_attempt(state, time, name=body.name, author=body.author, late=body.late)
@@ -158,7 +170,8 @@ def _withdrawal(state: BenchmarkState, time: str, body: Withdrawal) -> None:
             submission=submission.index,
             reason=body.reason,
         )
-        _require_signature(submission.author, message, body.signature)
+        if not _signature_holds(submission.author, message, body.signature):
+            raise Refused("author-signature", "only the author's own key can withdraw", "The operator can disqualify.")
     if submission.withdrawal:
         raise Refused("already-withdrawn", f"{body.name} is already withdrawn")
 
@@ -229,15 +242,11 @@ def _target(state: BenchmarkState, body: AboutSubmission) -> SubmissionState:
     return submission
 
 
-def _require_signature(author: str, message: bytes, signature: str | None) -> None:
-    if signature is None:
-        raise Refused("author-signature", "only the author's own key can do this", "The operator can disqualify.")
+def _signature_holds(author: str, message: bytes, signature: str | None) -> bool:
     try:
-        holds = parse_vkey(author).verifies(message, bytes.fromhex(signature))
+        return parse_vkey(author).verifies(message, bytes.fromhex(signature or ""))
     except Malformed:
-        holds = False
-    if not holds:
-        raise Refused("author-signature", "the author's signature does not hold")
+        return False
 
 
 def _require_truth(state: BenchmarkState) -> None:
@@ -253,10 +262,8 @@ def _require_sealed(state: BenchmarkState) -> None:
 
 
 def _require_real_time(text: str) -> None:
-    try:
-        datetime.fromisoformat(text)
-    except ValueError as error:
-        raise Refused("time-invalid", f"there is no such time as {text}") from error
+    if not is_real_time(text):
+        raise Refused("time-invalid", f"there is no such time as {text}")
 
 
 _RULES: dict[type[Body], Callable[[BenchmarkState, str, Any], None]] = {

@@ -76,6 +76,8 @@ class BenchmarkState:
     closes_at: str | None = None
     close: Entry[Close] | None = None
     disclosures: list[Entry[Disclosure]] = field(default_factory=list)
+    leaked_at: str | None = None
+    """The earliest time at which a disclosure says that the truth got out."""
     reveal: Entry[Reveal] | None = None
     submissions: dict[int, SubmissionState] = field(default_factory=dict)
     current: dict[str, SubmissionState] = field(default_factory=dict)
@@ -103,6 +105,11 @@ class BenchmarkState:
         """Whether truth, predictions and full reports are open to everyone."""
         return self.reveal is not None or self.rules.visibility == "public"
 
+    @property
+    def first_exposure(self) -> Entry[Disclosure | Reveal] | None:
+        """The first entry that lets the truth out. No disclosure can follow the reveal."""
+        return self.disclosures[0] if self.disclosures else self.reveal
+
     def is_closed(self, time: str) -> bool:
         return bool(self.close or self.reveal or (self.closes_at and time >= self.closes_at))
 
@@ -120,12 +127,9 @@ class BenchmarkState:
         return self.current[name].author if name in self.current else self.reserved.get(name)
 
     def order_of(self, submission: SubmissionState) -> Order:
-        if self.reveal and submission.index > self.reveal.index:
+        exposure = self.first_exposure
+        if (exposure and submission.index > exposure.index) or (self.leaked_at and submission.time >= self.leaked_at):
             return "not-blind"
-        for disclosure in self.disclosures:
-            occurred_at = disclosure.body.occurred_at
-            if submission.index > disclosure.index or (occurred_at and submission.time >= occurred_at):
-                return "not-blind"
         if submission.late:
             return "late"
         if self.rules.visibility == "public":
@@ -193,8 +197,9 @@ class BenchmarkState:
                 self.closes_at = closes_at
             case Close():
                 self.close = entry
-            case Disclosure():
+            case Disclosure(occurred_at=occurred_at):
                 self.disclosures.append(entry)
+                self.leaked_at = min(filter(None, (self.leaked_at, occurred_at)), default=None)
             case Reveal():
                 self.reveal = entry
 
