@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
-from evalledger.ledger.files import make_folder, replacing, sync_folder, write_durably
+from evalledger.ledger.files import make_folder, replacing, sweep, sync_folder, write_durably
 from evalledger.ledger.pages.rendering import Resource
 from evalledger.ledger.store.objects import open_store, store_errors
 from evalledger.schemas.errors import BadInput, Problem
@@ -56,12 +56,13 @@ class _Folder:
 
     def put(self, path: str, resource: Resource) -> None:
         if self.read(path) != resource.content:
-            write_durably(self._prepared(path), resource.content, sync_name=False)
+            write_durably(self._prepared(path), resource.content, batch=self._folder)
 
     def bundle(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        return replacing(self._prepared(path), sync_name=False)
+        return replacing(self._prepared(path), batch=self._folder)
 
     def sync(self) -> None:
+        sweep(self._folder)
         while self._unsynced:
             sync_folder(self._unsynced.pop())
 

@@ -13,8 +13,10 @@ from evalledger.ledger.pages.destinations import Destination, destination_at
 from evalledger.ledger.pages.site import Resource, Site
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.writer import require_signed
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.primitives import Positive
+from evalledger.verify.record import subject_of
 
 INVENTORY = "evalledger-site.json"
 CHECKPOINT = "checkpoint"
@@ -44,8 +46,7 @@ class _Inventory(msgspec.Struct):
 def write_site(ledger: LedgerBase, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
     """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
     site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
-    with ledger.transaction():
-        pass  # a copy that is behind its pin would publish a history that leaves entries out
+    ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
     for publication in database.publications():
         if ledger.state_for(publication.body.rules.id).is_public:
             ledger.release(ledger.state(publication.body.rules.id))
@@ -64,11 +65,17 @@ def write_site(ledger: LedgerBase, out: PathLike, *, trust: Iterable[PathLike] =
         inventory = _Inventory(first_key, checkpoint.size, checkpoint.root.hex(), sorted(ours | wanted))
         destination.put(INVENTORY, Resource(msgspec.json.encode(inventory), "application/json"))
         destination.sync()
-        _put_all(destination, "Writing tiles", sorted(tiles.keys() - taken), lambda path: _tile(database, tiles[path]))
+        _put_all(
+            destination,
+            "Writing tiles",
+            sorted(tiles.keys() - taken),
+            lambda path: tile_resource(database, tiles[path]),
+        )
         for path, benchmark in bundles.items():
+            state = ledger.state(benchmark)
+            require_signed(database, subject_of(benchmark), state.reveal or state.publication)
             with destination.bundle(path) as stream:
-                signer = ledger.keyring.signer(ledger.keys[-1])
-                write_bundle(stream, database, ledger.state(benchmark), ledger.public, signer)
+                write_bundle(stream, database, state, ledger.public, ledger.keyring.signer(ledger.keys[-1]))
         _put_all(destination, "Writing pages", pages, site.get)
         # Whoever sees the new checkpoint must find all that it covers.
         destination.sync()
@@ -122,7 +129,8 @@ def _put_all(destination: Destination, label: str, paths: Sequence[str], get: Ca
                 advance(1)
 
 
-def _tile(database: Database, tile: Tile) -> Resource:
+def tile_resource(database: Database, tile: Tile) -> Resource:
+    """`tile` must exist in the log."""
     if tile.level is None:
         content = encode_bundle(header for header, _ in database.stored(tile.span.start, tile.span.stop))
     else:

@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from evalledger.ledger.pages.site import Site
 from evalledger.ledger.pages.static import write_site
 from evalledger.ledger.store.objects import open_store
 from evalledger.verify.material import decode_opening
+from support.loopback import loopback
 from support.pages import IDS, Page, answers, contest, finish
 from support.s3 import bucket, objects_in, s3_endpoint  # noqa: F401
 
@@ -138,15 +138,25 @@ def test_a_refresh_spares_foreign_files_too(ledger):
         write_site(ledger, OUT / "index.html")
 
 
-def test_another_ledger_or_an_older_copy_cannot_refresh(ledger, tmp_path):
-    ledger.database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    shutil.copytree(ledger.folder, tmp_path / "older")
+def test_another_ledger_or_another_history_cannot_refresh(ledger, tmp_path):
     contest(ledger, {}, reveal=False)
     write_site(ledger, OUT)
     with Ledger.init(tmp_path / "other") as other, pytest.raises(BadInput, match="another ledger"):
         write_site(other, OUT)
-    with Ledger(tmp_path / "older", home=tmp_path / "no-pins") as older, pytest.raises(Refused, match="does not have"):
-        write_site(older, OUT)
+    inventory = json.loads((OUT / static.INVENTORY).read_bytes())
+    for change in ({"size": inventory["size"] + 1}, {"root": "0" * 64}):
+        (OUT / static.INVENTORY).write_text(json.dumps(inventory | change))
+        with pytest.raises(Refused, match="does not have"):
+            write_site(ledger, OUT)
+
+
+def test_a_hosted_site_can_be_audited_by_its_url(ledger):
+    contest(ledger, {"a": 10})
+    write_site(ledger, OUT)
+    files = {f"/results/{path}": content for path, content in files_in(OUT).items()}
+    with loopback(lambda path, _: (200, {}, files[path]) if path in files else (404, {}, b"")) as url:
+        verdict = verify(f"{url}/results/", key=ledger.key)
+    assert (verdict.status, [row.name for row in verdict.rows]) == ("pass", ["a"])
 
 
 def test_ids_that_differ_in_case_are_refused_where_they_would_collide(monkeypatch):
