@@ -1,0 +1,60 @@
+"""What a script must not see, recognised by path, by inode and by content."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalledger.commitments.digests import digest_of_file
+from evalledger.schemas.primitives import Digest
+
+LEDGER_MARK = "ledger.db"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Secrets:
+    """Files and folders, under any name that they have, every ledger folder, and any file with one of the digests."""
+
+    def __init__(self, paths: Iterable[Path] = (), digests: Iterable[Digest] = ()) -> None:
+        self._paths = {os.path.realpath(path) for path in paths}
+        self._identities: set[tuple[int, int]] = set()
+        for path in self._paths:
+            self._learn(path)
+        self._inodes = {inode for _, inode in self._identities}
+        # An empty file tells nothing, and every `__init__.py` would be a copy of it.
+        self._hashes: dict[int, set[str]] = {}
+        for digest in digests:
+            if digest.size:
+                self._hashes.setdefault(digest.size, set()).add(digest.sha256)
+
+    def _learn(self, path: str) -> None:
+        pending = [path]
+        while pending:
+            path = pending.pop()
+            if not os.path.exists(path):
+                continue
+            status = os.stat(path)
+            if (identity := (status.st_dev, status.st_ino)) not in self._identities:
+                self._identities.add(identity)
+                if os.path.isdir(path):
+                    pending += (os.path.join(path, name) for name in os.listdir(path))
+
+    def is_secret(self, path: str, status: os.stat_result) -> bool:
+        """Whether this very file or folder is secret, by a hard link or a second mount too."""
+        return path in self._paths or (status.st_dev, status.st_ino) in self._identities
+
+    def may_be_secret(self, entry: os.DirEntry[str]) -> bool:
+        """A first look that costs no system call."""
+        return entry.inode() in self._inodes or entry.path in self._paths
+
+    def is_copy(self, path: str, size: int) -> bool:
+        return size in self._hashes and digest_of_file(path).sha256 in self._hashes[size]
+
+    def encloses(self, path: str) -> bool:
+        """Whether a real path is secret, or lies in a secret folder or a ledger."""
+        return any(
+            self.is_secret(str(place), place.stat()) or os.path.lexists(place / LEDGER_MARK)
+            for place in (Path(path), *Path(path).parents)
+        )

@@ -1,0 +1,94 @@
+"""A model in the sandbox: where its files appear, and how its script learns of them."""
+
+import os
+import posixpath
+import tempfile
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalledger.ledger.sandbox.bubblewrap import OUTPUT, Bubblewrap
+from evalledger.ledger.sandbox.hiding import Secrets, is_within
+from evalledger.ledger.sandbox.jail import Job, Outcome, run_job
+from evalledger.ledger.sandbox.limits import Limits
+from evalledger.ledger.sandbox.listing import Policy
+from evalledger.ledger.sandbox.runtime import Mounts, Runtime
+from evalledger.ledger.sandbox.views import View, make_view
+
+CODE = "/sandbox/code"
+CONFIG = "/sandbox/config.json"
+# A repository's history can hold the truth in a form that no search finds.
+_HISTORY = (".git", ".hg", ".svn", ".dvc")
+
+
+@dataclass(frozen=True)
+class StagedModel:
+    """Hashed, and ready to run once."""
+
+    code: View
+    checkpoint: View
+    inputs: View
+    script: str
+    scratch: Path
+
+    @property
+    def script_sha256(self) -> str | None:
+        """None if the script is not among the files of the code."""
+        return self.code.hashes.get(unicodedata.normalize("NFC", self.script))
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.code.notes, *self.checkpoint.notes, *self.inputs.notes]
+
+    def run(
+        self, bubblewrap: Bubblewrap, runtime: Runtime, limits: Limits, *, config: bytes, seed: int | None = None
+    ) -> Outcome:
+        """Raises `Refused` if the sandbox does not start, or if a file changed after it was hashed."""
+        (self.scratch / "config.json").write_bytes(config)
+        environment = {
+            "LEDGER_INPUTS": self.inputs.inside,
+            "LEDGER_OUTPUT": OUTPUT,
+            "LEDGER_CHECKPOINT": self.checkpoint.inside,
+            "LEDGER_CONFIG": CONFIG,
+            **({} if seed is None else {"LEDGER_SEED": str(seed)}),
+            "PATH": f"{os.path.dirname(runtime.python)}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": "/tmp",
+            "USER": "nobody",
+            "LANG": "C.UTF-8",
+            "PYTHONPATH": CODE,
+            "PYTHONHASHSEED": "0",
+            "PYTHONUNBUFFERED": "1",
+        }
+        views = (self.code, self.checkpoint, self.inputs)
+        mounts = [runtime.mounts, *(view.mounts for view in views), Mounts({CONFIG: str(self.scratch / "config.json")})]
+        job = Job(runtime.python, f"{CODE}/{self.script}", CODE, environment, mounts, limits)
+        outcome = run_job(bubblewrap, job, self.scratch)
+        for view in views:
+            view.require_unchanged()
+        return outcome
+
+
+@contextmanager
+def staged(root: Path, script: str, checkpoint: Path, inputs: Path, secrets: Secrets) -> Iterator[StagedModel]:
+    """`script` is relative to `root`. Copies and the output last as long as the block."""
+    script = posixpath.normpath(script)
+    with tempfile.TemporaryDirectory(prefix="evalledger-run-") as name:
+        scratch = Path(os.path.realpath(name))
+        # The checkpoint and the inputs have hashes of their own, and are not part of the code that they lie beside.
+        apart = [os.path.realpath(path) for path in (checkpoint, inputs, scratch)]
+        apart = [path for path in apart if not is_within(os.path.realpath(root / script), path)]
+
+        def view(role: str, path: Path, policy: Policy) -> View:
+            # A single file keeps its name, which many loaders go by.
+            inside = f"/sandbox/{role}" if path.is_dir() else f"/sandbox/{role}/{path.name}"
+            return make_view(path, inside, scratch / role, secrets, policy)
+
+        yield StagedModel(
+            view("code", root, Policy((*_HISTORY, "__pycache__"), apart, foreign=True)),
+            view("checkpoint", checkpoint, Policy(paths=[str(scratch)])),
+            view("inputs", inputs, Policy(_HISTORY, [str(scratch)])),
+            script,
+            scratch,
+        )
