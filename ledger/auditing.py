@@ -105,12 +105,15 @@ def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathL
 def _audit_folder(target: PathLike | None, trust: Trust, options: AuditOptions) -> Verdict:
     from evalledger.ledger.api.base import VAULT, require_ledger
     from evalledger.ledger.store.audit_source import FolderSource, at_rest, fingerprint, first_key, is_in_use, read_only
-    from evalledger.ledger.store.shelves import Shelf, Shelves
+    from evalledger.ledger.store.layout import STORE_KEY
+    from evalledger.ledger.store.shelves import OutOfReach, Shelf, Shelves
 
     folder = require_ledger(target)
     # A copy made to be shared may keep the vault's empty folder.
     has_vault = any(os.path.isdir(folder / VAULT / part) for part in ("keys", "openings", "artifacts"))
     material = Shelves(Shelf(folder), *([Shelf(folder / VAULT)] if has_vault else []))
+    if has_vault and os.path.exists(folder / VAULT / STORE_KEY):  # its files are in a store, and we open no socket
+        has_vault, material = False, Shelves(Shelf(folder), OutOfReach(folder / VAULT))
 
     def attempt(place: Path, immutable: bool) -> Verdict:
         # The pin is read before the snapshot, or a write in between would look like a roll-back.

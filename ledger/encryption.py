@@ -1,7 +1,7 @@
-"""Files encrypted to a person, in the age format (age-encryption.org/v1)."""
+"""Encrypted files, in the age format (age-encryption.org/v1)."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -9,6 +9,12 @@ from typing import IO, Any
 import pyrage
 
 from evalledger.schemas.errors import BadInput, Malformed, Problem
+
+MAGIC = b"age-encryption.org/"
+
+
+class NotARecipient(Malformed):
+    """None of the keys is one that the file was encrypted to."""
 
 
 def parse_recipient(text: str) -> Any:
@@ -18,25 +24,70 @@ def parse_recipient(text: str) -> Any:
         raise BadInput(Problem("not an age public key", remedy="Give the line that starts with age1.")) from error
 
 
-def encrypt(plain: IO[bytes], stream: IO[bytes], recipient: Any) -> None:
-    plain.seek(0)
-    pyrage.encrypt_io(plain, stream, [recipient])
+def read_identities(path: Path) -> list[Any]:
+    return parse_identities(path.read_bytes(), str(path))
+
+
+def parse_identities(data: bytes, file: str) -> list[Any]:
+    lines = [line for line in data.decode(errors="replace").split() if line.startswith("AGE-SECRET-KEY-")]
+    try:
+        return [pyrage.x25519.Identity.from_str(line) for line in lines or [""]]
+    except pyrage.IdentityError as error:
+        raise BadInput(Problem("holds no age secret key", file)) from error
+
+
+def encrypt(plain: Any, stream: IO[bytes], *recipients: Any) -> None:
+    """Encrypt what is left to read in `plain`."""
+    with _faults_kept(plain, stream) as (reader, writer):
+        pyrage.encrypt_io(reader, writer, list(recipients))
+
+
+def decrypt(stream: IO[bytes], plain: IO[bytes], identities: list[Any]) -> None:
+    """Raises `Malformed` for damage."""
+    with _faults_kept(stream, plain) as (reader, writer):
+        try:
+            pyrage.decrypt_io(reader, writer, identities)
+        except (pyrage.DecryptError, OSError) as error:
+            kind = NotARecipient if "no matching key" in str(error).lower() else Malformed
+            raise kind(f"the file cannot be decrypted: {error}") from error
 
 
 @contextmanager
-def decrypted(stream: IO[bytes], identity_file: Path) -> Iterator[IO[bytes]]:
+def decrypted(stream: IO[bytes], identity_file: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
     """The plain bytes, in a temporary file that only this user can read. Raises `Malformed` for damage."""
-    lines = [line for line in identity_file.read_text(errors="replace").split() if line.startswith("AGE-SECRET-KEY-")]
-    try:
-        identities = [pyrage.x25519.Identity.from_str(line) for line in lines or [""]]
-    except pyrage.IdentityError as error:
-        raise BadInput(Problem("holds no age secret key", str(identity_file))) from error
-    with tempfile.TemporaryFile() as plain:
+    identities = read_identities(identity_file)
+    with tempfile.TemporaryFile(dir=scratch) as plain:
         try:
-            pyrage.decrypt_io(stream, plain, identities)
-        except (pyrage.DecryptError, OSError) as error:
-            if "no matching key" in str(error).lower():
-                raise BadInput(Problem("is not the key that the file was encrypted to", str(identity_file))) from error
-            raise Malformed(f"the file cannot be decrypted: {error}") from error
+            decrypt(stream, plain, identities)
+        except NotARecipient as error:
+            raise BadInput(Problem("is not the key that the file was encrypted to", str(identity_file))) from error
         plain.seek(0)
         yield plain
+
+
+class _Watched:
+    def __init__(self, stream: Any, faults: list[BaseException]) -> None:
+        self._stream, self._faults = stream, faults
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._stream, name)
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return method(*arguments)
+            except BaseException as error:
+                self._faults.append(error)
+                raise
+
+        return call
+
+
+@contextmanager
+def _faults_kept(source: Any, sink: Any) -> Iterator[tuple[Any, Any]]:
+    """pyrage renames an error of our own streams, and drops one from its last write. A full disk must stay one."""
+    faults: list[BaseException] = []
+    try:
+        yield _Watched(source, faults), _Watched(sink, faults)
+    finally:
+        if faults:
+            raise faults[0] from None

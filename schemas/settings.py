@@ -24,3 +24,5 @@ class AnchorTargets(Record, omit_defaults=True):
 class Settings(Record, omit_defaults=True):
     anchor: AnchorTargets = msgspec.field(default_factory=AnchorTargets)
     """Used on the close and before the reveal."""
+    vault_store: Text | None = None
+    """The `s3://bucket/prefix` that holds the vault's files, if they are not in the folder."""

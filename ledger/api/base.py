@@ -1,6 +1,8 @@
 """An open ledger, and the steps that all of its actions share: find, seal, append, release."""
 
+import errno
 import os
+import sqlite3
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -12,13 +14,24 @@ import msgspec
 
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.salted import commitment_to, new_opening
-from evalledger.ledger.files import write_durably
+from evalledger.ledger.files import sweep, write_durably
 from evalledger.ledger.progress import progress
-from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable
+from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable, refuse_newer_format
 from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
+from evalledger.ledger.store.layout import KEYS, STORE_KEY, is_exposed
+from evalledger.ledger.store.layout import SETTINGS as SETTINGS
+from evalledger.ledger.store.layout import VAULT as VAULT
 from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
 from evalledger.ledger.store.shelves import Content, LocalArtifacts, Shelf, Shelves
-from evalledger.ledger.store.writer import Clock, Transaction, Writer, encode_checked, system_clock
+from evalledger.ledger.store.writer import (
+    Clock,
+    Transaction,
+    Writer,
+    encode_checked,
+    require_signed,
+    system_clock,
+    unfinished,
+)
 from evalledger.schemas.entries import OPERATOR, Body
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.opening import Opening, Role
@@ -32,8 +45,8 @@ from evalledger.verify.parallel import in_parallel
 from evalledger.verify.record import Entry, subject_of
 
 DEFAULT_FOLDER = ".ledger"
-VAULT = "private"
-SETTINGS = "settings.json"
+ALREADY_RECORDED = "This was recorded before, so nothing was added."
+_DISK_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 PathLike = str | os.PathLike[str]
 
@@ -75,6 +88,10 @@ def require_ledger(folder: PathLike | None = None) -> Path:
     return found
 
 
+def write_settings(folder: Path, settings: Settings, name: str = SETTINGS) -> None:
+    write_durably(folder / name, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+
+
 class LedgerBase:
     """Use one object per thread. Any number of threads and processes may have the same ledger open."""
 
@@ -89,23 +106,27 @@ class LedgerBase:
         self.folder = require_ledger(folder).absolute()
         self.clock = clock
         self._home = home
+        self._recorded_at_start: int | None = None
+        refuse_newer_format(self.folder / FILE_NAME)
         self.database = Database(connect(self.folder / FILE_NAME, "mode=rw"))
         try:
-            if self.database.is_blank():
-                raise BadInput(Problem("the ledger was never finished", str(self.folder), remedy="Run: ledger init"))
             self.database.check_format()
             make_durable(self.database.connection)
         except BaseException:
             self.database.connection.close()
             raise
-        self.keyring = Keyring(self.folder / VAULT / "keys", passphrase)
+        self.keyring = Keyring(self.folder / VAULT / KEYS, passphrase)
         self.public = Shelf(self.folder)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self.disconnect()
+        fault = error.__cause__ if isinstance(error, Refused) and error.code != "unfinished" else error
+        on_disk = isinstance(fault, sqlite3.OperationalError) or getattr(fault, "errno", None) in _DISK_FAULTS
+        if on_disk and self._recorded is not None:
+            raise unfinished(self._recorded, f"the rest was not done: {error}") from error
 
     def disconnect(self) -> None:
         self.database.connection.close()
@@ -119,7 +140,15 @@ class LedgerBase:
 
     @cached_property
     def vault(self) -> Shelf:
-        return Shelf(self.folder / VAULT)
+        folder, url = self.folder / VAULT, self.settings.vault_store
+        if url is not None:
+            from evalledger.ledger.store.stored_artifacts import StoredArtifacts
+
+            return Shelf(folder, StoredArtifacts(url, folder))
+        if (folder / STORE_KEY).exists():
+            message = f"the vault's files are in an object store, and {SETTINGS} does not say which"
+            raise Refused("store-unnamed", message, 'Add to it: "vault_store": "s3://BUCKET/PREFIX"')
+        return Shelf(folder)
 
     @cached_property
     def material(self) -> Shelves:
@@ -142,7 +171,7 @@ class LedgerBase:
         return parse_contract(path.read_bytes(), Settings, str(path)) if path.exists() else Settings()
 
     def save_settings(self, settings: Settings) -> None:
-        write_durably(self.folder / SETTINGS, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+        write_settings(self.folder, settings)
 
     def now(self) -> str:
         """The time that an entry would get."""
@@ -181,6 +210,26 @@ class LedgerBase:
             entry = transaction.append(subject_of(benchmark), body, state)
         return Recorded.of(benchmark, entry, notes)
 
+    def repeated(self, state: BenchmarkState, body: Body) -> Recorded | None:
+        """The benchmark's last event if it says the same as `body`, as when an interrupted command is run again."""
+        last = state.events[-1]
+        if msgspec.structs.replace(body, nonce=last.body.nonce) != last.body:
+            return None
+        return self.recorded_before(state, last)
+
+    def recorded_before(self, state: BenchmarkState, entry: Entry[Any]) -> Recorded:
+        self.check_head()
+        return Recorded.of(state.rules.id, entry, [ALREADY_RECORDED])
+
+    def check_head(self) -> None:
+        """Raise unless this is the copy to build on. Afterwards all of its entries are durable, and pinned."""
+        with self.transaction():
+            pass
+
+    def holds_same(self, commitment: str, sealed: Sealed) -> bool:
+        data = self.material.opening(commitment)
+        return data is not None and decode_opening(data).files == sealed.opening.files
+
     def seal(self, state: BenchmarkState, role: Role, files: Mapping[str, Content], author: str = OPERATOR) -> Sealed:
         """Copy files into the vault under a fresh salt. `keep` then makes them durable."""
         paths, listed = list(files), []
@@ -203,6 +252,16 @@ class LedgerBase:
             return
         wanted = state.openable() if commitments is None else commitments
         pending = {each: self.vault.opening(each) for each in wanted if not self.public.opening_path(each).exists()}
+        if not pending:
+            return
+        require_signed(self.database, subject_of(state.rules.id), state.reveal or state.publication)
+        try:
+            self.check_head()
+            self._make_public(pending)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise unfinished(self._recorded, f"the files are not yet on the public shelf: {error}") from error
+
+    def _make_public(self, pending: Mapping[str, bytes | None]) -> None:
         artifacts, openings = LocalArtifacts(self.folder), []
         for commitment, data in pending.items():
             if data is None:
@@ -210,14 +269,23 @@ class LedgerBase:
             openings.append((commitment, data))
             for file in decode_opening(data).files:
                 artifacts.adopt(file.sha256, self.vault.artifacts)
-        if openings:
-            self.public.put_openings(openings)
+        self.public.put_openings(openings)
+
+    @property
+    def _recorded(self) -> int | None:
+        """The last entry that this object made durable."""
+        return ("_writer" in vars(self) and self._writer.recorded) or self._recorded_at_start
 
     @cached_property
     def _writer(self) -> Writer:
         keys = self.keys
         self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin
-        return Writer(self.database, PinFile(pin_path(self.home, keys[0])), self.keyring.signer, self.clock)
+        if is_exposed(self.folder / VAULT):
+            (self.folder / VAULT).chmod(0o700)
+        for folder in (self.folder, self.folder / VAULT, self.folder / VAULT / KEYS):
+            sweep(folder)
+        pin = PinFile(pin_path(self.home, keys[0]))
+        return Writer(self.folder, self.database, pin, self.keyring.signer, self.clock)
 
     def _found(self, benchmark: str, state: BenchmarkState | None) -> BenchmarkState:
         if state is not None:

@@ -12,7 +12,7 @@ from evalledger.ledger.api.scoring import Scores, naming, unopened_notes
 from evalledger.ledger.api.truths import Truths
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.writer import new_nonce
-from evalledger.schemas.entries import Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
+from evalledger.schemas.entries import Body, Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.parallel import in_parallel
 
@@ -34,7 +34,11 @@ class Exposure(msgspec.Struct):
 class Cycle(Truths, Scores, Anchoring):
     def close(self, benchmark: str, *, anchor: bool = True) -> Recorded:
         """End the time for submissions, then anchor if the settings ask for it."""
-        recorded = self.append(benchmark, Close(new_nonce()))
+        state = self.state_for(benchmark)
+        if state.close and anchor and self._awaits_anchor(state.close.index):
+            recorded = self.recorded_before(state, state.close)
+        else:
+            recorded = self.append(benchmark, Close(new_nonce()))
         if anchor:
             recorded.notes += self.anchor_automatically("The close is recorded. Try again with: ledger anchor")
         recorded.notes += unopened_notes(self.state(benchmark))
@@ -74,12 +78,12 @@ class Cycle(Truths, Scores, Anchoring):
 
     def extend(self, benchmark: str, closes_at: str | datetime, *, reason: str) -> Recorded:
         """Move the deadline later, while the benchmark is open."""
-        return self.append(benchmark, Extension(new_nonce(), parse_time(closes_at), reason))
+        return self._append_once(benchmark, Extension(new_nonce(), parse_time(closes_at), reason))
 
     def disclose(self, benchmark: str, *, reason: str, occurred_at: str | datetime | None = None) -> Recorded:
         """Record that the truth got out. Submissions from then on are not blind, and are not ranked."""
         when = None if occurred_at is None else parse_time(occurred_at)
-        return self.append(benchmark, Disclosure(new_nonce(), reason, when, None))
+        return self._append_once(benchmark, Disclosure(new_nonce(), reason, when, None))
 
     def amend(
         self, benchmark: str, truth: "TableSource", *, reason: str, table: "TableOptions | None" = None
@@ -89,6 +93,7 @@ class Cycle(Truths, Scores, Anchoring):
         state = self.state(benchmark)
         if state.rules.task != "none" and (state.scores_published or state.is_public):
             scoring = self.score_submissions(state, list(state.submissions.values()))
+            self.release(self.state(benchmark))
             recorded.notes += [f"Recorded {scoring.recorded} new score(s).", *scoring.notes]
         return recorded
 
@@ -110,6 +115,14 @@ class Cycle(Truths, Scores, Anchoring):
                 advance(1)
         for version in range(1, len(state.truths) + 1):
             examiner.truth(version).check_unread()
+
+    def _append_once(self, benchmark: str, body: Body) -> Recorded:
+        return self.repeated(self.state_for(benchmark), body) or self.append(benchmark, body)
+
+    def _awaits_anchor(self, index: int) -> bool:
+        if not self.settings.anchor:
+            return False
+        return all(anchor.body.size <= index for anchor in self.database.ledger_state(anchors=True).anchors)
 
     def _exposure(self, state: BenchmarkState) -> Exposure:
         notes = unopened_notes(state)

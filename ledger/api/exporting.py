@@ -9,11 +9,12 @@ from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.ledger.api.base import VAULT, PathLike
 from evalledger.ledger.api.cycle import Cycle
 from evalledger.ledger.files import new_output, require_new
-from evalledger.ledger.store.writer import new_nonce
+from evalledger.ledger.store.writer import new_nonce, require_signed
 from evalledger.schemas.bundle import Audience
 from evalledger.schemas.entries import Disclosure
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.material import Material
+from evalledger.verify.record import subject_of
 
 
 class Exported(msgspec.Struct):
@@ -54,9 +55,10 @@ class Exporting(Cycle):
         self.check_material(state)
         notes = [] if state.is_closed(self.now()) else ["Submissions from now on are not blind, and will not rank."]
         notes += self.anchor_automatically("Nothing was disclosed. Try again, or give --no-anchor.") if anchor else []
-        self.append(benchmark, body)
+        self._append_once(benchmark, body)
         with tempfile.TemporaryFile(dir=self.folder / VAULT) as plain, new_output(Path(out)) as stream:
             state, checkpoint = self.write_bundle(plain, benchmark, self.material, "auditor")
+            plain.seek(0)
             encrypt(plain, stream, auditor)
         return Exported(benchmark, str(out), state.phase(self.now()), "auditor", True, checkpoint.size, self.key, notes)
 
@@ -66,9 +68,9 @@ class Exporting(Cycle):
         """Write to a seekable stream. With `material=ledger.public` no sealed file can be read."""
         from evalledger.ledger.bundling import write_bundle
 
-        with self.transaction():
-            pass  # a copy that is behind its pin would export a history that leaves entries out
+        self.check_head()  # a copy that is behind its pin would export a history that leaves entries out
         with self.database.snapshot():
             state = self.state(benchmark)
+            require_signed(self.database, subject_of(benchmark), state.reveal or state.publication)
             write_bundle(stream, self.database, state, material, self.keyring.signer(self.keys[-1]), audience)
             return state, self.database.checkpoint()

@@ -1,16 +1,29 @@
 """Where each benchmark stands, and what the log holds."""
 
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import msgspec
 
+from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.encoding import to_base64
+from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.merkle import leaf_hash
 from evalledger.ledger.api.truths import Truths
-from evalledger.schemas.entries import LEDGER_SUBJECT, Score, Submission
-from evalledger.schemas.errors import BadInput
+from evalledger.ledger.store.database import FILE_NAME, Database, connect
+from evalledger.ledger.store.layout import VAULT, backed_up_size, is_exposed
+from evalledger.ledger.store.pins import pin_path, read_pin
+from evalledger.ledger.store.standing import Standing
+from evalledger.ledger.store.writer import require_extends
+from evalledger.schemas.entries import LEDGER_SUBJECT, Amendment, Opened, Rotation, Score, Submission, TruthSeal
+from evalledger.schemas.errors import BadInput, Refused
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.record import decode_body, decode_header, subject_of
+
+_SALTED = [body.kind for body in (TruthSeal, Amendment, Opened, Score, Submission)]
 
 
 class BenchmarkStatus(msgspec.Struct):
@@ -31,6 +44,8 @@ class Status(msgspec.Struct):
     root: str
     checkpoint: str
     benchmarks: list[BenchmarkStatus]
+    notes: list[str] = msgspec.field(default_factory=list)
+    """What puts this copy at risk. For its operator only."""
 
 
 class LogLine(msgspec.Struct):
@@ -45,7 +60,7 @@ class Inspecting(Truths):
     def status(self, benchmark: str | None = None) -> Status:
         with self.database.snapshot():
             checkpoint, time = self.database.checkpoint(), self.now()
-            states = [self.state_for(benchmark)] if benchmark else self.states()
+            states = [self.state_for(benchmark)] if benchmark else list(self.states())
             return Status(
                 checkpoint.origin,
                 self.key,
@@ -53,6 +68,7 @@ class Inspecting(Truths):
                 to_base64(checkpoint.root),
                 self.database.signed_checkpoint().decode(),
                 [self._status_of(state, time) for state in states],
+                list(self._risks(states)),
             )
 
     def log(self, benchmark: str | None = None, *, last: int | None = None) -> list[LogLine]:
@@ -76,6 +92,36 @@ class Inspecting(Truths):
             "header": header,
             "body": decode_body(header.kind, rows[0][1]),
         }
+
+    def _risks(self, states: list[BenchmarkState]) -> Iterator[str]:
+        vault, keys = self.folder / VAULT, self.keys
+        if not os.path.exists(self.keyring.path(keys[-1])):
+            return  # a copy for readers
+        try:
+            self._require_able_to_sign(keys[0])
+        except Refused as refusal:
+            yield f"This copy will not sign: {refusal}. {refusal.remedy or ''}".strip()
+        if is_exposed(vault):
+            yield f"Other users can read the vault. Run: chmod 700 {shlex.quote(str(vault))}"
+        saved = backed_up_size(vault)
+        sealed = [state.rules.id for state in states if not state.is_public]
+        if alone := [each for each in sealed if self.database.any_since(_SALTED, subject_of(each), saved)]:
+            yield (
+                f"Salts of {', '.join(alone)} exist in only one place, this folder. Without them nothing can be"
+                " revealed. Run: ledger backup --out FILE"
+            )
+        elif saved and self.database.any_since([Rotation.kind], LEDGER_SUBJECT, saved):
+            yield "The new key exists in only one place, this folder. Run: ledger backup --out FILE"
+
+    def _require_able_to_sign(self, first_key: VerifierKey) -> None:
+        # The pin may have moved on since the snapshot began, so it is held against a later view of the log.
+        pin, standing = read_pin(pin_path(self.home, first_key)), Standing(self.folder / VAULT)
+        with closing(connect(self.folder / FILE_NAME, "mode=ro")) as connection:
+            latest = Database(connection)
+            for known in filter(None, (pin and pin[1], standing.newest_known())):
+                require_extends(latest, latest.size(), parse_checkpoint(known).claimed)
+        if refusal := standing.refusal(pinned=pin is not None):
+            raise refusal
 
     def _benchmark_of(self, subject: str) -> str | None:
         state = None if subject == LEDGER_SUBJECT else self.database.state_for(subject)

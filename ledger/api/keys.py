@@ -1,22 +1,27 @@
 """Creating a ledger, and looking after its key."""
 
 import os
-from contextlib import closing
+import sqlite3
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.api.base import DEFAULT_FOLDER, VAULT, LedgerBase, PathLike, Recorded
-from evalledger.ledger.files import make_folder, sync_folder, write_durably
-from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable
-from evalledger.ledger.store.keyring import Keyring
-from evalledger.ledger.store.pins import use_wal
-from evalledger.ledger.store.writer import Clock, create_log, new_nonce, system_clock
+from evalledger.ledger.api.base import DEFAULT_FOLDER, LedgerBase, PathLike, Recorded, write_settings
+from evalledger.ledger.files import make_folder, place, staging, sweep
+from evalledger.ledger.store.database import FILE_NAME
+from evalledger.ledger.store.keyring import Keyring, require_passphrase
+from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, make_vault
+from evalledger.ledger.store.objects import open_store
+from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
+from evalledger.ledger.store.shelves import Shelf
+from evalledger.ledger.store.standing import Standing
+from evalledger.ledger.store.writer import Clock, create_log, new_nonce, system_clock, unfinished
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
 from evalledger.schemas.primitives import VerifierKeyText
+from evalledger.schemas.settings import Settings
 from evalledger.verify.record import rotation_message
 
 
@@ -40,48 +45,95 @@ class Keys(LedgerBase):
         origin: str | None = None,
         passphrase: str | None = None,
         predecessor: bytes | None = None,
+        vault_store: str | None = None,
         home: PathLike | None = None,
         clock: Clock = system_clock,
     ) -> Self:
-        """Create a ledger with a new key. `origin` is its public name; by default a random one."""
-        path = Path(folder or os.environ.get("LEDGER_DIR") or DEFAULT_FOLDER).absolute()
+        """Create a ledger with a new key. `origin` is its public name; by default a random one.
+
+        `vault_store`, an `s3://bucket/prefix`, is where the sealed files go. Keys and salts always stay in the folder.
+        """
+        path = named_folder(folder)
         key = new_key(f"evalledger/{os.urandom(8).hex()}" if origin is None else origin)
+        require_passphrase(passphrase)
+        require_no_ledger(path)
+        if vault_store is not None:
+            open_store(vault_store)
         make_folder(path)
-        with closing(connect(path / FILE_NAME, "mode=rwc")) as connection:
-            database = Database(connection)
-            if not database.is_blank():
-                raise Refused("already-initialised", f"there is already a ledger in {path}")
-            make_vault(path)
-            keyring = Keyring(path / VAULT / "keys", lambda: passphrase)
-            keyring.keep(key, passphrase)
-            make_durable(connection)
-            use_wal(connection)
-            create_log(database, key, predecessor.decode() if predecessor else None, clock)
-        sync_folder(path)
-        ledger = cls(path, home=home, passphrase=lambda: passphrase, clock=clock)
+        sweep(path)
+        make_vault(path)
+        _choose_store(path, vault_store)
+        keyring = Keyring(path / VAULT / KEYS, lambda: passphrase)
+        keyring.keep(key, passphrase)
+        Standing(path / VAULT).make_original()
+        # The database is what makes the folder a ledger, so it appears last, and whole.
+        with staging(path, 0o700, folder=True) as staged:
+            signed = create_log(staged / FILE_NAME, key, predecessor.decode() if predecessor else None, clock)
+            set_pin(pin_path(Path(home) if home else state_folder(), key.verifier), key.verifier, signed)
+            require_no_ledger(path)
+            try:
+                place(staged / FILE_NAME, path / FILE_NAME)
+            except OSError as error:
+                if not (path / FILE_NAME).exists():
+                    raise
+                raise unfinished(0, f"the folder could not be synced: {error}") from error
+        try:
+            ledger = cls(path, home=home, passphrase=lambda: passphrase, clock=clock)
+        except sqlite3.OperationalError as error:
+            raise unfinished(0, f"the new ledger could not be opened: {error}") from error
         ledger.keyring = keyring
-        with ledger.transaction():
-            pass  # which sets the pin
+        ledger._recorded_at_start = 0
         return ledger
 
     def rotate_key(self, *, passphrase: str | None = None) -> Recorded:
         """Hand the log to a new key and destroy the old one. The old passphrase is kept unless one is given."""
-        old = self.keyring.signer(self.keys[-1])
-        new = SigningKey.generate(old.verifier.name)
-        self.keyring.keep(new, self.keyring.passphrase(old.verifier) if passphrase is None else passphrase)
         with self.transaction() as transaction:
+            old, new = self.keyring.signer(transaction.key), SigningKey.generate(transaction.key.name)
             message = rotation_message(prev=transaction.prev, old=str(old.verifier), new=str(new.verifier))
             body = Rotation(new_nonce(), str(new.verifier), old.sign(message).hex(), new.sign(message).hex())
             entry = transaction.append(LEDGER_SUBJECT, body)
-        self.keyring.destroy(self.keys[:-1])
+            self.keyring.keep(new, self.keyring.passphrase(old.verifier) if passphrase is None else passphrase)
+            # Listed under the lock, so that the key of a rotation that follows this one is never among them.
+            retired = self.keyring.others(new.verifier)
+        self.keyring.destroy(retired)
         return Recorded.of(None, entry)
 
     def protect_key(self, passphrase: str | None) -> None:
         """Put the key under a passphrase, or under none."""
-        self.keyring.keep(self.keyring.signer(self.keys[-1]), passphrase)
+        *retired, key = self.keys
+        self.keyring.keep(self.keyring.signer(key), passphrase)
+        if left := [path for path in map(self.keyring.path, retired) if path.exists()]:
+            self.check_head()  # an interrupted rotation must be durable before its old key goes
+            self.keyring.destroy(left)
+
+    def confirm_latest(self) -> None:
+        """Let a restored or copied ledger sign, on the operator's word that no copy is newer or will sign again."""
+        with self._writer.transaction(as_latest=True):
+            pass
+        Standing(self.folder / VAULT).make_original()
 
 
-def make_vault(folder: Path) -> None:
-    make_folder(folder / VAULT, 0o700)
-    (folder / VAULT).chmod(0o700)
-    write_durably(folder / VAULT / ".gitignore", b"*\n")
+def named_folder(folder: PathLike | None) -> Path:
+    """Where a new ledger goes."""
+    return Path(folder or os.environ.get("LEDGER_DIR") or DEFAULT_FOLDER).absolute()
+
+
+def require_no_ledger(path: Path) -> None:
+    if (path / FILE_NAME).exists():
+        sweep(path)
+        raise Refused("already-initialised", f"there is already a ledger in {path}")
+    if (path / f"{FILE_NAME}-wal").exists() or any(Shelf(path / VAULT).parts()[1].glob("*")):
+        remedy = "Choose another folder. To recover this one, see: ledger restore --help"
+        raise Refused("already-initialised", f"{path} holds what is left of a ledger that lost its database", remedy)
+
+
+def _choose_store(path: Path, url: str | None) -> None:
+    if url is None:
+        if (path / VAULT / STORE_KEY).exists():  # of an attempt that failed, with nothing sealed under it
+            (path / SETTINGS).unlink(missing_ok=True)
+            (path / VAULT / STORE_KEY).unlink()
+        return
+    from evalledger.ledger.store.stored_artifacts import prepare_store
+
+    prepare_store(url, path / VAULT)
+    write_settings(path, Settings(vault_store=url))

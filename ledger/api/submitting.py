@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from evalledger.ledger.api.base import PathLike
+from evalledger.ledger.api.base import ALREADY_RECORDED, PathLike, Sealed
 from evalledger.ledger.api.scoring import Scores, own_region_results
 from evalledger.ledger.store.shelves import StoredData
 from evalledger.ledger.store.writer import encode_checked, new_nonce
 from evalledger.schemas.bundle import Order
 from evalledger.schemas.entries import OPERATOR, ZERO_HASH, Score, Submission
-from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.models import RunReceipt
 from evalledger.schemas.primitives import Name
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.rules import admit_attempt
-from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.record import subject_of
 
 if TYPE_CHECKING:
@@ -75,7 +75,12 @@ class Submitting(Scores):
         """Raise what a commit under this name would raise now, whatever its predictions."""
         require_name(name)
         state, time = self.state_for(benchmark, name, operator_for(author)), self.now()
-        admit_attempt(state, time, name=name, author=operator_for(author), late=late and state.is_closed(time))
+        try:
+            admit_attempt(state, time, name=name, author=operator_for(author), late=late and state.is_closed(time))
+        except Refused as refusal:
+            if earlier := state.current.get(name):  # perhaps by this very command, before it was interrupted
+                refusal.remedy = f"{name} is already recorded, as entry {earlier.index}. {refusal.remedy or ''}".strip()
+            raise
         return state
 
     def commit_predictions(
@@ -98,6 +103,8 @@ class Submitting(Scores):
         from evalledger.ledger.reading.checking import loaded_card
         from evalledger.ledger.reading.settling import settled_predictions
 
+        require_name(name)
+        self.release(self.state_for(benchmark, name))  # finishes a command that was interrupted
         state = self.would_accept(benchmark, name, author=author, late=late)
         items, card = self.items(state), loaded_card(model)
         with settled_predictions(predictions, state.rules, items, table, allow_missing=allow_missing) as settled:
@@ -154,28 +161,32 @@ class Submitting(Scores):
             from evalledger.verify.scoring.external import check_region_results
 
             check_region_results(results, rules, items, model.card.name if model else None, next(iter(data)))
+        if failure is None and (earlier := self._same_as_current(rules.id, name, author, sealed)):
+            self.check_head()
+            return self._submitted(rules.id, name, earlier.index, prepared.bars, [ALREADY_RECORDED])
         self.keep(sealed)
         with self.transaction() as transaction:
             state = self.state_for(rules.id, name, author)
             body.commitment, body.sequence = sealed.commitment, state.sequences.get(author, 0) + 1
             body.late = late and state.is_closed(transaction.time)
             entry = transaction.append(subject_of(rules.id), body, state)
-        self.release(state, [sealed.commitment])
-        replaces = state.current[name].index if name in state.current else None
-        state.scores_published = self.database.any_before(Score.kind, subject_of(rules.id), entry.index)
-        state.apply(entry)
-        order = state.order_of(state.current[name])
+        return self._submitted(rules.id, name, entry.index, prepared.bars, prepared.notes)
+
+    def _same_as_current(self, benchmark: str, name: str, author: str, sealed: Sealed) -> SubmissionState | None:
+        """An interrupted command that is run again must not use up a second submission."""
+        current = self.state_for(benchmark, name).current.get(name)
+        if current is None or current.author != author or current.withdrawal or current.disqualification:
+            return None
+        return current if current.failure is None and self.holds_same(current.commitment, sealed) else None
+
+    def _submitted(self, benchmark: str, name: str, index: int, bars: list[str], notes: list[str]) -> Submitted:
+        state = self.state_for(benchmark, name)
+        it = state.submissions[index]
+        self.release(state, [it.commitment, *(score.body.commitment for score in it.scores)])
+        it.scores_seen = self.database.any_before(Score.kind, subject_of(benchmark), index)
+        replaces = next((other.index for other in state.submissions.values() if other.replaced_by == index), None)
         return Submitted(
-            rules.id,
-            name,
-            entry.index,
-            entry.time,
-            order,
-            sealed.commitment,
-            replaces,
-            failure,
-            prepared.bars,
-            prepared.notes,
+            benchmark, name, index, it.time, state.order_of(it), it.commitment, replaces, it.failure, bars, notes
         )
 
     def items(self, state: BenchmarkState) -> Items:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalledger.commitments.digests import digest_of, digest_of_file
-from evalledger.ledger.api.base import VAULT, LedgerBase, Recorded
-from evalledger.ledger.files import make_folder, write_durably
+from evalledger.ledger.api.base import LedgerBase, Recorded
+from evalledger.ledger.files import make_folder, sync_folder, write_durably
+from evalledger.ledger.store.layout import SOURCES, VAULT
 from evalledger.ledger.store.shelves import Content, StoredData
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import ZERO_HASH, Amendment, TruthSeal
@@ -43,6 +44,7 @@ class Truths(LedgerBase):
         from evalledger.verify.examiner import Examiner
 
         state = self.state_for(benchmark)
+        self.release(state)  # finishes a command that was interrupted
         self.require_admissible(state, benchmark, _body(ZERO_HASH, reason))
         items = Examiner(state, self.public).items
         with settled_truth(truth, state.rules, items, table, correction=reason is not None) as settled:
@@ -61,9 +63,18 @@ class Truths(LedgerBase):
         prepared = prepare(settled)
         sealed = self.seal(state, "truth", prepared.files)
         require_scorable(rules, items, StoredData(prepared.files, sealed.opening, self.vault), truth=True)
+        last = state.truths[-1].body.commitment if state.truths else ZERO_HASH
+        if self.holds_same(last, sealed) and (repeated := self.repeated(state, _body(last, reason))):
+            return repeated
         if origin and not state.is_public:
             make_folder(self._sources)
-            write_durably(self._sources / sealed.commitment, os.fsencode(origin.resolve()))
+            write_durably(
+                self._sources / sealed.commitment,
+                os.fsencode(origin.resolve()),
+                sync_name=False,
+                staged_in=self.vault.folder,
+            )
+            sync_folder(self._sources)
         self.keep(sealed)
         recorded = self.append(rules.id, _body(sealed.commitment, reason), notes)
         self.release(self.state_for(rules.id), [sealed.commitment])
@@ -143,7 +154,7 @@ class Truths(LedgerBase):
 
     @property
     def _sources(self) -> Path:
-        return self.folder / VAULT / "sources"
+        return self.folder / VAULT / SOURCES
 
 
 def digests_of(files: Mapping[str, Content]) -> dict[str, str]:

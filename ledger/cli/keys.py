@@ -21,6 +21,10 @@ def init(
         str | None, typer.Option(metavar="NAME", help="The ledger's public name. By default a random one.")
     ] = None,
     protect: Protect = False,
+    vault_store: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Keep sealed files, encrypted, in s3://BUCKET/PREFIX. Salts stay here."),
+    ] = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -32,7 +36,7 @@ def init(
     from evalledger.ledger.store.keyring import PASSPHRASE
 
     passphrase = choose_passphrase(PASSPHRASE) if protect else None
-    with Ledger.init(folder, origin=origin, passphrase=passphrase) as ledger:
+    with Ledger.init(folder, origin=origin, passphrase=passphrase, vault_store=vault_store) as ledger:
         conclude(
             {"ledger": ledger.folder, "origin": ledger.keys[0].name, "key": ledger.key},
             as_json,

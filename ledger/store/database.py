@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,20 +35,33 @@ SCHEMA = (
 )
 BYTES = "CAST(header AS BLOB), CAST(body AS BLOB)"
 
-_SLICE = f"""
+_SLICE_WITH = f"""
     SELECT position, {BYTES} FROM entries WHERE position IN (
         SELECT position FROM entries WHERE subject = :subject AND name IS NULL
-        UNION ALL SELECT position FROM entries WHERE subject = :subject AND name = :name
+        UNION ALL {{named}}
         UNION ALL SELECT position FROM entries
             WHERE kind = '{Enrolled.kind}' AND subject = :subject AND author = :author
         UNION ALL SELECT max(position) FROM entries
             WHERE kind = '{Submission.kind}' AND subject = :subject AND author = :author
     ) ORDER BY position"""
+_NAMED = "SELECT position FROM entries WHERE subject = :subject AND name = :name"
+_SLICE = _SLICE_WITH.format(named=_NAMED)
+# A name's owner is the author of its latest submission or, before there is one, whoever was enrolled under it.
+_OWNER_SLICE = _SLICE_WITH.format(
+    named=f"SELECT coalesce(({_NAMED} AND +kind = '{Submission.kind}' ORDER BY position DESC LIMIT 1), ({_NAMED}))"
+)
 
 
 def connect(path: Path, query: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{query}"
     return sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def refuse_newer_format(path: Path) -> None:
+    """Look without touching: a connection that may write would fold a newer release's WAL into its database."""
+    query = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
+    with suppress(sqlite3.Error, Malformed), closing(connect(path, query)) as connection:
+        Database(connection).check_format()  # damage is reported by whoever opens it next
 
 
 def make_durable(connection: sqlite3.Connection) -> None:
@@ -154,6 +168,10 @@ class Database:
         query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND author IS NULL AND position < ? LIMIT 1"
         return bool(self._value(query, kind, subject, index))
 
+    def any_since(self, kinds: Iterable[str], subject: str, index: int) -> bool:
+        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND position >= ? LIMIT 1"
+        return any(self._value(query, kind, subject, index) for kind in kinds)
+
     def has_final_score(self, subject: str) -> bool:
         """Interim scores end with the close, so the latest score tells."""
         query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ? AND author IS NULL"
@@ -167,7 +185,15 @@ class Database:
 
     def state_for(self, subject: str, name: str | None = None, author: str | None = None) -> BenchmarkState | None:
         """Just enough of a benchmark to judge an entry about this name and author, in O(log n)."""
-        return _fold(self.connection.execute(_SLICE, {"subject": subject, "name": name, "author": author}))
+        return _fold(self.stored_for(subject, name, author))
+
+    def state_for_submission(self, subject: str, name: str, author: str) -> BenchmarkState | None:
+        """Less still: just enough to judge a new submission, however often its name has been used."""
+        return _fold(self.connection.execute(_OWNER_SLICE, {"subject": subject, "name": name, "author": author}))
+
+    def stored_for(self, subject: str, name: str | None, author: str | None) -> Iterable[tuple[int, bytes, bytes]]:
+        """The index, header and body of each entry that `state_for` folds."""
+        return self.connection.execute(_SLICE, {"subject": subject, "name": name, "author": author})
 
     def _of_kinds(self, *kinds: str) -> list[Entry[Any]]:
         query = (
@@ -187,10 +213,14 @@ def _entry(position: int, header_bytes: bytes, body_bytes: bytes) -> Entry[Any]:
     return Entry(position, header.time, merkle.leaf_hash(header_bytes), decode_body(header.kind, body_bytes))
 
 
+# Checking that rules are canonical takes longer than all the rest of an append. The key is the bytes themselves.
+_first_entry = lru_cache(16)(_entry)
+
+
 def _fold(rows: Iterable[tuple[int, bytes, bytes]]) -> BenchmarkState | None:
     state = None
     for row in rows:
-        entry = _entry(*row)
+        entry = _first_entry(*row) if state is None else _entry(*row)
         try:
             if state is None:
                 state = BenchmarkState(entry)

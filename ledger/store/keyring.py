@@ -1,7 +1,7 @@
 """Private keys on disk: a `PRIVATE+KEY+` line, or that line in an age file under a passphrase."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evalledger.commitments.digests import sha256_hex
@@ -20,22 +20,36 @@ def passphrase_from_environment() -> str | None:
     return os.environ.get(PASSPHRASE)
 
 
+def require_passphrase(passphrase: str | None) -> None:
+    if passphrase == "":
+        raise BadInput("the passphrase is empty")
+
+
 def write_key(path: Path, key: SigningKey, passphrase: str | None) -> None:
+    require_passphrase(passphrase)
     data = key.export().encode()
     if passphrase is not None:
         import pyrage
 
-        if not passphrase:
-            raise BadInput("the passphrase is empty")
         data = pyrage.passphrase.encrypt(data, passphrase)
     make_folder(path.parent, 0o700)
     write_durably(path, data, 0o600)
 
 
+def is_protected(data: bytes) -> bool:
+    return data.startswith(_AGE_MAGIC)
+
+
+def require_key_file(data: bytes, key: VerifierKey) -> None:
+    """Raise `Malformed` if this can be seen, without a passphrase, not to be the private half of `key`."""
+    if not is_protected(data) and SigningKey.parse(data.decode(errors="replace")).verifier != key:
+        raise Malformed("the key file holds another key than the ledger's")
+
+
 def read_key(path: Path, ask: AskPassphrase) -> tuple[SigningKey, str | None]:
     """The key, and the passphrase that it was under."""
     data, passphrase = path.read_bytes(), None
-    if data.startswith(_AGE_MAGIC):
+    if is_protected(data):
         import pyrage
 
         if (passphrase := ask()) is None:
@@ -67,10 +81,14 @@ class Keyring:
         write_key(self.path(key.verifier), key, passphrase)
         self._unlocked[key.verifier] = key, passphrase
 
-    def destroy(self, keys: list[VerifierKey]) -> None:
-        for key in keys:
-            self.path(key).unlink(missing_ok=True)
+    def destroy(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            path.unlink(missing_ok=True)
         sync_folder(self._folder)
+
+    def others(self, key: VerifierKey) -> list[Path]:
+        """The files of retired keys, and of any that an interrupted command made and never used."""
+        return [path for path in self._folder.glob("*.key") if path != self.path(key)]
 
     def _unlock(self, key: VerifierKey) -> tuple[SigningKey, str | None]:
         if key not in self._unlocked:

@@ -5,6 +5,7 @@ A ledger's folder can be restored from a backup, or copied. The pin is what keep
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -54,6 +55,13 @@ class PinFile:
         self._connection.close()
 
 
+def set_pin(path: Path, key: VerifierKey, checkpoint: bytes) -> None:
+    """A ledger's first pin on this machine. One that is already there stays."""
+    with _explained(path), closing(PinFile(path)) as pin, pin.locked() as pinned:
+        if pinned is None:
+            pin.advance(key, checkpoint)
+
+
 def read_pin(path: Path) -> tuple[VerifierKey, bytes] | None:
     if not path.exists():
         return None
@@ -63,18 +71,16 @@ def read_pin(path: Path) -> tuple[VerifierKey, bytes] | None:
 
 def use_wal(connection: sqlite3.Connection) -> None:
     """Switching to WAL takes a lock that SQLite does not wait for, so two first users may have to take turns."""
-    import time
-
     for _ in range(1000):
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             time.sleep(0.01)
         else:
             return
-    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA journal_mode = WAL").fetchall()
 
 
 def _read(connection: sqlite3.Connection) -> tuple[VerifierKey, bytes] | None:

@@ -5,18 +5,17 @@ A ledger has two, laid out like a bundle. The public one is the ledger's folder,
 
 import hashlib
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Protocol
 
 from evalledger.commitments.digests import chunks, digest_of, digest_of_file
-from evalledger.ledger.files import make_folder, replacing, sync_folder, temporary_beside, write_durably
+from evalledger.ledger.files import make_folder, staging, sync_folder, sync_stream, write_durably
 from evalledger.schemas.bundle import artifact_member, opening_member
-from evalledger.schemas.errors import Refused
+from evalledger.schemas.errors import Refused, Unsupported
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import Digest
-from evalledger.verify.material import DATA, Material, read_artifact
+from evalledger.verify.material import DATA, MAX_OPENING_BYTES, Material, read_artifact
 
 Content = bytes | Path
 
@@ -48,29 +47,32 @@ class LocalArtifacts:
                 return self.put_stream(stream)
         digest = digest_of(content)
         if not self._holds(digest):
-            write_durably(self.path(digest.sha256), content, sync_name=False)
+            write_durably(self.path(digest.sha256), content, sync_name=False, staged_in=self._shelf)
         return digest
 
-    def put_stream(self, stream: IO[bytes]) -> Digest:
-        """The digest is of the bytes that were written, so a source that changes meanwhile does no harm."""
+    def put_stream(self, stream: IO[bytes], only: str | None = None) -> Digest:
+        """The digest is of the bytes that were written, so a source that changes meanwhile does no harm.
+
+        With `only`, bytes that have another SHA-256 are not kept.
+        """
         make_folder(self._folder)
-        staged, hasher = temporary_beside(self.path("_")), hashlib.sha256()
-        try:
-            with replacing(staged, sync_name=False) as copy:
+        hasher = hashlib.sha256()
+        with staging(self._shelf) as staged:
+            with open(staged, "wb") as copy:
                 for chunk in chunks(stream):
                     hasher.update(chunk)
                     copy.write(chunk)
                 digest = Digest(hasher.hexdigest(), copy.tell())
-            os.replace(staged, self.path(digest.sha256))
-        finally:
-            staged.unlink(missing_ok=True)
+                sync_stream(copy)
+            if only in (None, digest.sha256):
+                os.replace(staged, self.path(digest.sha256))
         return digest
 
     def adopt(self, sha256: str, source: Artifacts) -> None:
         """Take an artifact from another shelf, without a second copy on disk where links are possible."""
         make_folder(self._folder)
         if self.path(sha256).exists():
-            return None
+            return
         if isinstance(source, LocalArtifacts):
             try:
                 os.link(source.path(sha256), self.path(sha256))
@@ -80,8 +82,9 @@ class LocalArtifacts:
         stream = source.open(sha256)
         if stream is None:
             raise Refused("material-missing", "a committed file is missing from the vault")
-        with stream, replacing(self.path(sha256), sync_name=False) as copy:
-            shutil.copyfileobj(stream, copy)
+        with stream:
+            if self.put_stream(stream, only=sha256).sha256 != sha256:
+                raise Refused("artifact-mismatch", "a committed file in the vault is damaged")
 
     def sync(self) -> None:
         if self._folder.exists():
@@ -99,6 +102,10 @@ class Shelf:
         self.folder = folder
         self.artifacts = artifacts or LocalArtifacts(folder)
 
+    def parts(self) -> tuple[Path, Path]:
+        """The folders of artifacts and of openings. Files are staged above them, where a sweep has little to list."""
+        return self.folder / Path(artifact_member("_")).parent, self.opening_path("_").parent
+
     def artifact(self, sha256: str) -> IO[bytes] | None:
         return self.artifacts.open(sha256)
 
@@ -107,7 +114,7 @@ class Shelf:
         if stream is None:
             return None
         with stream:
-            return stream.read()
+            return stream.read(min(os.fstat(stream.fileno()).st_size, MAX_OPENING_BYTES))
 
     def opening_path(self, commitment: str) -> Path:
         return self.folder / opening_member(commitment)
@@ -118,7 +125,7 @@ class Shelf:
         folder = self.opening_path("_").parent
         make_folder(folder)
         for commitment, data in openings:
-            write_durably(self.opening_path(commitment), data, sync_name=False)
+            write_durably(self.opening_path(commitment), data, sync_name=False, staged_in=self.folder)
         sync_folder(folder)
 
 
@@ -133,6 +140,20 @@ class Shelves:
 
     def artifact(self, sha256: str) -> IO[bytes] | None:
         return next((found for shelf in self._shelves if (found := shelf.artifact(sha256)) is not None), None)
+
+
+class OutOfReach:
+    """A vault whose files are in an object store. What it alone holds is not missing, but cannot be checked."""
+
+    def __init__(self, vault: Path) -> None:
+        self._shelf = Shelf(vault)
+
+    def opening(self, commitment: str) -> None:
+        if os.path.isfile(self._shelf.opening_path(commitment)):
+            raise Unsupported("these files are still in the vault's object store; `ledger export` brings them here")
+
+    def artifact(self, sha256: str) -> None:
+        return None
 
 
 class StoredData(Mapping[str, bytes]):

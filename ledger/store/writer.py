@@ -1,9 +1,12 @@
 """Appending: each transaction checks the head against the pin, asks the rules, and signs a new checkpoint."""
 
 import os
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from evalledger.commitments import merkle
@@ -11,8 +14,12 @@ from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import Signer, sign_note
-from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA, Database, transaction
+from evalledger.ledger.files import sync_file
+from evalledger.ledger.store.creating import INSERT_ENTRY, SET_HEAD, new_database
+from evalledger.ledger.store.database import FILE_NAME, Database, transaction
+from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.pins import PinFile
+from evalledger.ledger.store.standing import Standing
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header
 from evalledger.schemas.errors import BadInput, Malformed, Refused
 from evalledger.schemas.primitives import FORMAT_VERSION, format_time
@@ -50,10 +57,16 @@ class Head(NamedTuple):
 class Transaction:
     """Entries appended here become durable together. A refused one leaves the others as they are."""
 
-    def __init__(self, database: Database, head: Head, time: str) -> None:
-        self.database, self.time, self.prev = database, time, head.prev
+    def __init__(self, database: Database, head: Head, clock: Clock) -> None:
+        self.database, self.prev = database, head.prev
+        self._last_time, self._clock = head.time, clock
         self._frontier = head.frontier.copy()
         self._ledger = LedgerState(list(head.keys))
+
+    @cached_property
+    def time(self) -> str:
+        """Read on first use, so that an export from a ledger long at rest is not taken for a leap of the clock."""
+        return entry_time(self._clock(), self._last_time) if self._last_time else format_time(self._clock())
 
     @property
     def size(self) -> int:
@@ -74,11 +87,8 @@ class Transaction:
         header = Header(sha256_hex(body_bytes), index, body.kind, self.prev, subject, self.time, FORMAT_VERSION)
         header_bytes = encode_header(header)
         leaf = merkle.leaf_hash(header_bytes)
-        self.database.connection.execute(
-            "INSERT INTO entries (header, body, position, nodes, subject, kind, name, author)"
-            " VALUES (CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)",
-            (header_bytes, body_bytes, *derived_columns(index, self._frontier.append(leaf), header, body)),
-        )
+        derived = derived_columns(index, self._frontier.append(leaf), header, body)
+        self.database.connection.execute(INSERT_ENTRY, (header_bytes, body_bytes, *derived))
         self.prev = leaf.hex()
         entry = Entry(index, self.time, leaf, body)
         if subject == LEDGER_SUBJECT:
@@ -88,43 +98,74 @@ class Transaction:
     def sign(self, signer: Signer) -> Head:
         checkpoint = Checkpoint(self.key.name, self.size, self._frontier.root())
         signed = sign_note(checkpoint.text(), [signer]).encode()
-        self.database.connection.execute(
-            "INSERT INTO head VALUES (0, CAST(? AS TEXT)) ON CONFLICT DO UPDATE SET checkpoint = excluded.checkpoint",
-            (signed,),
-        )
+        self.database.connection.execute(SET_HEAD, (signed,))
         return Head(signed, self._frontier, self.prev, self.time, self._ledger.keys)
 
 
 class Writer:
     def __init__(
-        self, database: Database, pin: PinFile, signer_for: Callable[[VerifierKey], Signer], clock: Clock
+        self, folder: Path, database: Database, pin: PinFile, signer_for: Callable[[VerifierKey], Signer], clock: Clock
     ) -> None:
         self.pin = pin
+        self.recorded: int | None = None
+        """The index of the last entry that this writer made durable."""
         self._database, self._signer_for, self._clock = database, signer_for, clock
+        self._wal, self._standing = folder / f"{FILE_NAME}-wal", Standing(folder / VAULT)
         self._head: Head | None = None
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        """When the block ends, its entries and their checkpoint are durable, and then the pin is."""
-        with self.pin.locked() as pinned:
-            with transaction(self._database.connection, "IMMEDIATE"):
-                head = self._checked_head(pinned[1] if pinned else None)
-                current = Transaction(self._database, head, entry_time(self._clock(), head.time))
-                yield current
-                if current.size > head.frontier.size:
-                    head = current.sign(self._signer_for(current.key))
-            self._head = head
-            self.pin.advance(head.keys[-1], head.signed)
+    def transaction(self, *, as_latest: bool = False) -> Iterator[Transaction]:
+        """When the block ends, its entries and their checkpoint are durable, and then the pin is.
 
-    def _checked_head(self, pinned: bytes | None) -> Head:
+        `as_latest` is the operator's word that no copy of the ledger is newer than this one.
+        """
+        appended = False
+        try:
+            with self.pin.locked() as pinned:
+                with transaction(self._database.connection, "IMMEDIATE"):
+                    head = self._checked_head(pinned[1] if pinned else None, as_latest)
+                    current = Transaction(self._database, head, self._clock)
+                    yield current
+                    if grown := current.size > head.frontier.size:
+                        head = current.sign(self._signer_for(current.key))
+                self._head, appended = head, grown
+                self.recorded = current.size - 1 if grown else self.recorded
+                if not pinned or pinned[1] != head.signed:
+                    self.pin.advance(head.keys[-1], head.signed)
+        except sqlite3.Error as error:
+            if not appended:
+                raise
+            raise unfinished(self.recorded, f"the pin was not updated: {error}") from error
+
+    def _checked_head(self, pinned: bytes | None, as_latest: bool) -> Head:
         """The key signs nothing on top of entries that it did not sign before, or short of those that it did."""
         database, head = self._database, self._head
         signed = database.signed_checkpoint()
         if head is None or head.signed != signed:
             head = _read_head(database, signed)
-        if pinned not in (None, signed):
-            require_extends(database, head.frontier.size, parse_checkpoint(pinned or b"").claimed)
+        if database.size() != head.frontier.size:
+            raise _not_signed()
+        for known in (pinned, self._standing.newest_known()):
+            if known is not None and known != signed:
+                require_extends(database, head.frontier.size, parse_checkpoint(known).claimed)
+        if not as_latest and (refusal := self._standing.refusal(pinned=pinned is not None)):
+            raise refusal
+        if pinned != signed and self._wal.exists():
+            sync_file(self._wal)  # a writer killed before its own sync leaves entries that a power cut would take back
         return head
+
+
+def unfinished(recorded: int | None, cause: str) -> Refused:
+    done = "earlier entries are recorded" if recorded is None else f"entries up to {recorded} are recorded"
+    return Refused("unfinished", f"{done}, but {cause}", "Mend the cause, and run the command again to finish.")
+
+
+def require_signed(database: Database, subject: str, entry: Entry[Any]) -> None:
+    """Raise `Malformed` unless the signed tree holds this entry. A row alone must never open the vault."""
+    with database.snapshot():
+        signed = parse_checkpoint(database.signed_checkpoint()).verify(database.ledger_state().keys[-1])
+        if _proven_header(database, entry.index, signed).subject != subject:
+            raise _not_signed()
 
 
 def require_extends(database: Database, size: int, pinned: Checkpoint) -> None:
@@ -134,24 +175,17 @@ def require_extends(database: Database, size: int, pinned: Checkpoint) -> None:
             return
     raise Refused(
         "rolled-back",
-        f"this machine has signed {pinned.size:,} entries of this ledger, and this copy does not hold them all",
+        f"{pinned.size:,} entries of this ledger have been signed, and this copy does not hold them all",
         "Signing here would fork the log. Use the newest copy, or see: ledger restore --help",
     )
 
 
-def create_log(database: Database, signer: Signer, predecessor: str | None, clock: Clock) -> None:
-    """Create the tables and the genesis, all or nothing."""
-    connection = database.connection
-    with transaction(connection, "IMMEDIATE"):
-        if not database.is_blank():
-            raise Refused("already-initialised", "there is already a ledger in this folder")
-        for statement in SCHEMA:
-            connection.execute(statement)
-        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        first = Transaction(database, Head(b"", merkle.Frontier(), ZERO_HASH, "", []), format_time(clock()))
+def create_log(path: Path, signer: Signer, predecessor: str | None, clock: Clock) -> bytes:
+    """Write a database that holds only its genesis, and return its checkpoint."""
+    with new_database(path) as database:
+        first = Transaction(database, Head(b"", merkle.Frontier(), ZERO_HASH, "", []), clock)
         first.append(LEDGER_SUBJECT, Genesis(new_nonce(), str(signer.verifier), predecessor))
-        first.sign(signer)
+        return first.sign(signer).signed
 
 
 def encode_checked(body: Body) -> bytes:
@@ -179,11 +213,19 @@ def _read_head(database: Database, signed: bytes) -> Head:
     keys = database.ledger_state().keys
     checkpoint = parse_checkpoint(signed).verify(keys[-1])
     frontier = merkle.Frontier.read(checkpoint.size, database.node)
-    last: list[Any] = list(database.stored(checkpoint.size - 1, checkpoint.size + 1))
-    leaf = merkle.leaf_hash(last[0][0]) if len(last) == 1 else b""
-    proof = merkle.inclusion_proof(checkpoint.size - 1, checkpoint.size, database.node)
-    if frontier.root() != checkpoint.root or not merkle.proves_inclusion(
-        proof, leaf, checkpoint.size - 1, checkpoint.size, checkpoint.root
-    ):
-        raise Malformed("the log does not match its signed checkpoint; run: ledger verify")
-    return Head(signed, frontier, leaf.hex(), decode_header(last[0][0]).time, keys)
+    if frontier.root() != checkpoint.root:
+        raise _not_signed()
+    last = _proven_header(database, checkpoint.size - 1, checkpoint)
+    return Head(signed, frontier, merkle.leaf_hash(encode_header(last)).hex(), last.time, keys)
+
+
+def _proven_header(database: Database, index: int, signed: Checkpoint) -> Header:
+    for header, _ in list(database.stored(index, index + 1)) if 0 <= index < signed.size else ():
+        proof = merkle.inclusion_proof(index, signed.size, database.node)
+        if merkle.proves_inclusion(proof, merkle.leaf_hash(header), index, signed.size, signed.root):
+            return decode_header(header)
+    raise _not_signed()
+
+
+def _not_signed() -> Malformed:
+    return Malformed("the log does not match its signed checkpoint; run: ledger verify")

@@ -85,7 +85,9 @@ def _takes_objects(server, endpoint):
             try:
                 socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))).close()
                 with store_errors(endpoint):
-                    open_store(f"s3://{BUCKET}").put("ready", b"ready")  # an administrator's first put makes the bucket
+                    # An administrator's first put makes the bucket. The second waits out the master's fixed warm-up.
+                    for name in ("first", "second"):
+                        open_store(f"s3://{BUCKET}").put(name, b"ready")
             except (OSError, Refused):
                 time.sleep(0.05)
             else:

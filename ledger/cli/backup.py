@@ -1,0 +1,106 @@
+"""`ledger backup` and `ledger restore`."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
+from evalledger.ledger.cli.output import Json, conclude, counted
+from evalledger.schemas.errors import BadInput
+
+AllowDamage = Annotated[
+    bool, typer.Option("--allow-damage", help="Go on though salts or files are lost. The log itself must be sound.")
+]
+
+
+def backup(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new file. Put it on another disk.")],
+    recipients: Annotated[
+        list[str] | None, typer.Option("--recipient", metavar="AGE_KEY", help="Encrypt to this age key. Repeatable.")
+    ] = None,
+    protect: Annotated[
+        bool, typer.Option("--passphrase", help="Encrypt with a passphrase, asked for or in LEDGER_BACKUP_PASSPHRASE.")
+    ] = False,
+    allow_damage: AllowDamage = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Write the log, the key, the salts and every committed file to one file, and audit that file.
+
+    Others can go on writing meanwhile.
+
+    Example: ledger backup --out /mnt/usb/birds.backup --passphrase
+    """
+    from evalledger.ledger.backup.making import back_up
+    from evalledger.ledger.backup.wrapping import PASSPHRASE
+
+    with open_ledger(folder) as ledger:
+        passphrase = choose_passphrase(PASSPHRASE) if protect else None
+        done = back_up(ledger, out, recipients=recipients or (), passphrase=passphrase, allow_damage=allow_damage)
+    held = f"{counted(done.entries, 'entry', 'entries')}, {counted(done.bytes, 'byte')}"
+    conclude(done, as_json, f"Wrote and checked {done.out}: {held}, {'' if done.encrypted else 'not '}encrypted.")
+
+
+def restore(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A backup, or a copy of a ledger's folder.")
+    ] = None,
+    catch_up: Annotated[
+        list[Path] | None, typer.Option(metavar="COPY", help="A newer folder, backup or bundle. Repeatable.")
+    ] = None,
+    since: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A checkpoint or receipt that it must reach. Repeatable.")
+    ] = None,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Your word that no copy is newer, or will sign again. Lets it sign.")
+    ] = False,
+    successor: Annotated[
+        str | None, typer.Option(metavar="ORIGIN", help="Start a new, empty ledger that names this one instead.")
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Restore even a stale copy, unable to sign.")] = False,
+    identity: Annotated[Path | None, typer.Option(metavar="FILE", help="The age key that decrypts it.")] = None,
+    key: Annotated[str | None, typer.Option(metavar="VKEY|FILE", help="The public key that it must have.")] = None,
+    allow_damage: AllowDamage = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Rebuild a ledger in a new folder, and audit it. A copy that may be stale signs nothing, lest it fork the log.
+
+    With --latest and no FILE, let a ledger that was restored or copied to this machine sign.
+
+    Example: ledger restore birds.backup --catch-up birds.zip
+    """
+    from evalledger.ledger.backup import restoring
+
+    if file is None:
+        if not latest or any((catch_up, since, successor, read_only, identity, key, allow_damage)):
+            raise BadInput("give the FILE to restore, or --latest alone for a ledger that is already here")
+        with open_ledger(folder) as ledger:
+            ledger.confirm_latest()
+        conclude({"ledger": ledger.folder, "signs": True}, as_json, "This copy now signs. Never write to another.")
+        return
+    inputs = restoring.Inputs([file, *(catch_up or ())], identity, cache(_ask_passphrase), key, since or ())
+    if successor is not None:
+        if latest or read_only:
+            raise BadInput("--successor goes with neither --latest nor --read-only")
+        with restoring.start_successor(inputs, successor, folder) as ledger:
+            result = {"ledger": ledger.folder, "key": ledger.key, "signs": True}
+            line = f"Created a successor in {ledger.folder}. It holds no benchmark yet. Publish its new key:"
+            conclude(result, as_json, line, f"  {ledger.key}", then="ledger status")
+        return
+    done = restoring.restore(inputs, folder, latest=latest, read_only=read_only, allow_damage=allow_damage)
+    caught_up = f", {done.caught_up:,} of them from newer copies" if done.caught_up else ""
+    line = f"Restored {counted(done.entries, 'entry', 'entries')} to {done.ledger}{caught_up}. Its key:"
+    conclude(done, as_json, line, f"  {done.key}", then="ledger status")
+
+
+def _ask_passphrase() -> str | None:
+    from evalledger.ledger.backup.wrapping import PASSPHRASE
+
+    if PASSPHRASE not in os.environ and sys.stdin.isatty():
+        return str(typer.prompt("Passphrase of the backup", hide_input=True, err=True))
+    return os.environ.get(PASSPHRASE)

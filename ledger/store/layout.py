@@ -1,0 +1,43 @@
+"""The names in a ledger's folder, beside the database and the shelves."""
+
+import os
+from pathlib import Path
+
+from evalledger.ledger.files import make_folder, sync_folder, write_durably
+from evalledger.ledger.store.shelves import Shelf
+
+VAULT = "private"
+SETTINGS = "settings.json"
+
+# In the vault:
+KEYS = "keys"
+SOURCES = "sources"
+STORE_KEY = "store.key"
+LAST_BACKUP = "last-backup"
+
+
+def make_vault(folder: Path) -> None:
+    """Every folder is made here and now, so that no later command rests on one that a killed process left unsynced."""
+    vault = folder / VAULT
+    make_folder(vault, 0o700)
+    vault.chmod(0o700)
+    for part in (*Shelf(folder).parts(), *Shelf(vault).parts(), vault / KEYS, vault / SOURCES):
+        part.mkdir(0o700 if part.parent == vault else 0o777, exist_ok=True)
+    write_durably(vault / ".gitignore", b"*\n")
+    sync_folder(folder)
+
+
+def is_exposed(vault: Path) -> bool:
+    """Whether other users can enter the vault, as after a copy that dropped its mode. Windows has no such modes."""
+    return os.name == "posix" and vault.is_dir() and bool(vault.stat().st_mode & 0o077)
+
+
+def backed_up_size(vault: Path) -> int:
+    """How many entries the last backup of this copy holds."""
+    path = vault / LAST_BACKUP
+    text = path.read_bytes()[:18] if path.exists() else b""
+    return int(text) if text.isdigit() else 0
+
+
+def note_backup(vault: Path, size: int) -> None:
+    write_durably(vault / LAST_BACKUP, str(size).encode())
