@@ -166,7 +166,7 @@ class Replay:
             state = self.benchmarks.get(subject)
             admit(state, subject, entry.time, body)
         except EvalLedgerError as error:
-            self._note(error, "rule-broken", entry.index, subject)
+            self._note(error, error.code, entry.index, subject)
         else:
             if isinstance(body, Publication):
                 self.benchmarks[subject] = BenchmarkState(entry)

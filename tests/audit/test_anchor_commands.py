@@ -1,0 +1,186 @@
+"""Anchors and receipts as a user meets them: `anchor`, `prove` and `verify`, against servers on loopback."""
+
+import shutil
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from evalledger.commitments.checkpoints import parse_checkpoint
+from evalledger.commitments.receipts import split_proof
+from evalledger.commitments.timestamps import timestamp_request
+from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.witness.cosigner import Cosigner
+from support.challenge import Challenge, table
+from support.dishonest import POOR, Operator
+from support.loopback import loopback
+from support.tsa import Authority, openssl
+
+A, B, C = (Cosigner(f"{name}.example", name.encode() * 32) for name in "abc")
+
+
+@pytest.fixture
+def deadline():
+    return datetime.now(UTC).replace(microsecond=0) + timedelta(hours=1)
+
+
+@pytest.fixture(autouse=True)
+def key(isolated, tmp_path, deadline):
+    with Challenge(tmp_path, closes_at=deadline.isoformat()) as challenge:
+        challenge.seal().submit("good")
+        return challenge.ledger.key
+
+
+@pytest.fixture
+def evidence(cli, key):
+    """Ends the challenge, and gives the evidence for its submission to one who trusts these files."""
+
+    def audit(*files):
+        if not Path("b.zip").exists():
+            cli("reveal", "birds", "--yes")
+            cli("export", "birds", "--out", "b.zip")
+        trust = [word for file in files for word in ("--trust", file)]
+        (row,) = cli("verify", "b.zip", "--key", key, *trust, "--json").json["rows"]
+        assert cli("leaderboard", "birds", *trust, "--json").json["rows"][0]["evidence"] == row["evidence"]
+        return row["evidence"]
+
+    return audit
+
+
+def kinds():
+    with Ledger() as ledger:
+        return [line.kind for line in ledger.log()][4:]
+
+
+def cosignature(cosigner, request):
+    text = parse_checkpoint(split_proof(request)[1]).note.text
+    return str(cosigner.cosign(text, int(time.time()))).encode()
+
+
+def witness(cosigner):
+    return loopback(lambda _, body: (200, {}, cosignature(cosigner, body)))
+
+
+def write_policy(name, needed, urls=("", "", "")):
+    lines = [f"witness {label} {each.verifier} {url}" for label, each, url in zip("abc", (A, B, C), urls, strict=True)]
+    Path(name).write_text("\n".join([*lines, f"group labs {needed} a b c", "quorum labs\n"]))
+    return name
+
+
+@pytest.mark.parametrize("chain", [False, True])
+@pytest.mark.parametrize("kind", ["rsa", "ec"])
+def test_a_token_from_openssl_anchors_for_those_who_trust_its_root(cli, evidence, kind, chain):
+    authority = Authority("tsa", key=kind, chain=chain)
+    with authority.serve() as url:
+        cli("anchor", "--tsa", url)
+    assert evidence(authority.root_file) == "anchored"
+    assert evidence() == evidence(Authority("other").root_file) == "self-asserted"
+
+
+def test_a_wrong_key_usage_or_a_time_after_the_deadline_never_anchors(cli, evidence, deadline):
+    authorities = [Authority(usage, usage=usage) for usage in ("wrong", "absent", "shared", "not-critical")]
+    authorities += [Authority(f"late{late}", time=deadline + timedelta(seconds=late)) for late in (-1, 3600)]
+    for authority in authorities:
+        with authority.serve() as url:
+            cli("anchor", "--tsa", url)
+    assert kinds() == ["anchor"] * 6
+    assert evidence(*(authority.root_file for authority in authorities)) == "self-asserted"
+
+
+def test_a_token_for_other_data_is_not_recorded(cli):
+    reply = Authority("tsa").reply(timestamp_request(b"other data", 1))
+    with loopback(lambda *_: (200, {"Content-Type": "application/timestamp-reply"}, reply)) as url:
+        assert "other data" in cli("anchor", "--tsa", url, expect=1).err
+    cli("anchor", "--request", "q.tsq")
+    Path("r.tsr").write_bytes(reply)
+    assert "other data" in cli("anchor", "--reply", "r.tsr", expect=2).err
+    assert kinds() == []
+
+
+def test_a_quorum_of_witnesses_from_a_policy(cli, evidence):
+    with witness(A) as first, witness(B) as second:
+        cli("anchor", "--witness", write_policy("two.policy", 2, (first, second, "")))
+    assert evidence("two.policy") == "anchored"
+    assert evidence(write_policy("all.policy", 3)) == "self-asserted"
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_git_is_observable_and_never_anchored(cli, evidence):
+    for command in ("init -q repo", "-C repo config user.name Test", "-C repo config user.email test@example.org"):
+        subprocess.run(["git", *command.split()], check=True)
+    cli("anchor", "--git", "repo")
+    assert evidence(Authority("tsa").root_file, write_policy("any.policy", 1)) == "self-asserted"
+    assert "observable only" in cli("verify", "b.zip").out
+
+
+def test_requests_and_replies_travel_as_files(cli, evidence):
+    authority = Authority("tsa")
+    cli("anchor", "--request", "tsa/q.tsq")
+    cli("anchor", "--witness-request", "witness.txt")
+    openssl("ts", "-reply", "-config", "tsa.cnf", "-queryfile", "q.tsq", "-out", "r.tsr", folder="tsa")
+    Path("cosigned.txt").write_bytes(cosignature(A, Path("witness.txt").read_bytes()))
+    cli("close", "birds")
+    cli("anchor", "--reply", "tsa/r.tsr")
+    cli("anchor", "--reply", "cosigned.txt", "--witness-key", B.verifier, expect=2)
+    cli("anchor", "--reply", "cosigned.txt", "--witness-key", A.verifier)
+    assert evidence(authority.root_file) == evidence(write_policy("any.policy", 1)) == "anchored"
+
+
+def test_automatic_anchoring_and_an_outage_that_loses_nothing(cli, key):
+    authority, up = Authority("tsa"), [True]
+
+    def answer(_, body):
+        return (200, {"Content-Type": "application/timestamp-reply"}, authority.reply(body)) if up else (503, {}, b"")
+
+    with loopback(answer) as url:
+        cli("anchor", "--tsa", url, "--auto")
+        cli("commit", "predictions", "birds", table(Path("p.csv"), POOR), "--name", "poor")
+        up.clear()
+        assert "close is recorded" in cli("close", "birds", expect=1).err
+        assert "Nothing was revealed" in cli("reveal", "birds", "--yes", expect=1).err
+        assert not list(Path(".ledger").glob("openings/*"))
+        up.append(True)
+        cli("reveal", "birds", "--yes")
+    assert kinds() == ["anchor", "predictions", "close", "anchor", "reveal"]
+    rows = cli("verify", "--trust", authority.root_file, "--json").json["rows"]
+    assert [row["evidence"] for row in rows] == ["anchored", "anchored"]
+
+
+def test_a_receipt_alone_and_as_since(cli, key):
+    cli("export", "birds", "--out", "old.zip")
+    cli("commit", "predictions", "birds", table(Path("p.csv"), POOR), "--name", "poor")
+    cli("prove", 4, "--out", "poor.tlog-proof")
+    assert "predictions poor" in cli("verify", "poor.tlog-proof", "--key", key).out
+    cli("verify", "poor.tlog-proof", expect=3)
+    Path("saved.txt").write_text(Path("poor.tlog-proof").read_text("utf-8"), "utf-16", newline="\r\n")
+    cli("verify", "saved.txt", "--key", key)
+    cli("verify", "--since", "saved.txt")
+    assert "since-newer" in cli("verify", "old.zip", "--since", "poor.tlog-proof", expect=3).out
+
+
+def test_a_receipt_as_since_exposes_a_fork(cli):
+    operator = Operator().until("submitted")
+    Path("poor.tlog-proof").write_bytes(operator.receipt(4).encode())
+    operator.lines.pop()
+    operator.close()
+    Path("fork.zip").write_bytes(operator.bundle())
+    audit = ["verify", "fork.zip", "--key", operator.key.verifier]
+    cli(*audit)
+    verdict = cli(*audit, "--since", "poor.tlog-proof", "--json", expect=1).json
+    assert {finding["code"] for finding in verdict["findings"]} == {"fork", "entry-left-out"}
+
+
+def test_what_the_auditor_brings_is_checked_as_usage(cli, key):
+    Path("junk").write_text("junk")
+    Path("key.txt").write_text(f"{key}\n", "utf-8-sig", newline="\r\n")
+    cli("verify", "--key", "key.txt")
+    for option in ("--key", "--trust", "--since"):
+        cli("verify", option, "junk", expect=2)
+        cli("verify", option, "absent", expect=2)
+    cli("verify", "--key", "", expect=2)
+    secret = next(Path(".ledger/private/keys").iterdir())
+    refusal = cli("verify", "--key", secret, expect=2).err
+    assert "private key" in refusal
+    assert secret.read_text().strip() not in refusal
