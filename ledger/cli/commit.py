@@ -2,13 +2,14 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, TableFlags, grouped, open_ledger
+from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, RemoteFlags, TableFlags, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, counted, print_json, say
+from evalledger.ledger.cli.participate import receipt_lines
 from evalledger.schemas.errors import BadInput, Problem
 
 if TYPE_CHECKING:
@@ -72,34 +73,42 @@ def predictions(
         str | None, typer.Option(metavar="TEAM", help="The team on whose behalf you, the operator, commit.")
     ] = None,
     late: Annotated[bool, typer.Option("--late", help="Commit even after the close: scored, never ranked.")] = False,
+    hash_only: Annotated[
+        bool, typer.Option("--hash-only", help="With --remote: send only the commitment, until `ledger open`.")
+    ] = False,
     allow_missing: AllowMissing = False,
     folder: Folder = None,
     as_json: Json = False,
     *,
     card: CardFlags,
     table: TableFlags,
+    server: RemoteFlags,
 ) -> None:
     """Record a model's predictions. Only their commitment is public until the reveal.
 
     Example: ledger commit predictions birds resnet.csv --name resnet
     """
-    with open_ledger(folder) as ledger:
+    if hash_only and server.remote is None:
+        raise BadInput("--hash-only goes with --remote")
+    if author is not None and server.remote is not None:
+        raise BadInput("--author is for the operator; with --remote, your identity is the author")
+    particular: dict[str, Any] = {"author": author} if server.remote is None else {"hash_only": hash_only}
+    with server.or_local(folder) as ledger:
         submitted = ledger.commit_predictions(
             benchmark,
             path,
             name=name,
             model=card.load(),
-            author=author,
             late=late,
             allow_missing=allow_missing,
             table=table.options(),
+            **particular,
         )
     submitted.notes += [f"It will not be ranked: {wording.reason(bar)}." for bar in submitted.bars]
     replacing = "" if submitted.replaces is None else f", in place of entry {submitted.replaces}"
     line = f"Committed {name} to {benchmark} (entry {submitted.entry}{replacing}). Its order is {submitted.order}."
-    conclude(
-        submitted, as_json, line, then=f"ledger {'leaderboard' if submitted.order == 'open' else 'status'} {benchmark}"
-    )
+    then = server.repeated(f"ledger {'leaderboard' if submitted.order == 'open' else 'status'} {benchmark}")
+    conclude(submitted, as_json, line, *receipt_lines(submitted), then=then)
 
 
 @grouped
@@ -115,6 +124,7 @@ def check(
     *,
     card: CardFlags,
     table: TableFlags,
+    server: RemoteFlags,
 ) -> None:
     """List every problem with predictions, a model card and the frozen files. Needs no truth and records nothing.
 
@@ -122,7 +132,7 @@ def check(
 
     Example: ledger check birds resnet.csv --model card.json
     """
-    with open_ledger(folder) as ledger:
+    with server.or_local(folder) as ledger:
         checked = ledger.check(
             benchmark, path, model=card.load(), allow_missing=allow_missing, table=table.options(), root=frozen
         )
@@ -130,11 +140,12 @@ def check(
         show_preflight(checked.preflight)
     problems = [*checked.frozen, *(f"Would not be ranked: {wording.reason(bar)}." for bar in checked.bars)]
     fine = f"OK: {path} fits {benchmark} ({counted(checked.items, 'item')})." if path else "OK: no problems found."
-    then = f"ledger commit predictions {benchmark} FILE --name NAME" if path and checked.ok else None
+    then = server.repeated(f"ledger commit predictions {benchmark} FILE --name NAME") if path and checked.ok else None
     conclude(checked, as_json, *(problems or [fine]), then=then)
     raise typer.Exit(0 if checked.ok else 1)
 
 
+@grouped
 def sample(
     benchmark: Benchmark,
     out: Annotated[
@@ -143,12 +154,14 @@ def sample(
     probabilities: Annotated[bool, typer.Option("--probabilities", help="One column for each class.")] = False,
     folder: Folder = None,
     as_json: Json = False,
+    *,
+    server: RemoteFlags,
 ) -> None:
     """Write a submission template.
 
     Example: ledger sample birds --probabilities --out predictions.csv
     """
-    with open_ledger(folder) as ledger:
+    with server.or_local(folder) as ledger:
         write_sample(ledger.sample(benchmark, probabilities=probabilities), out, as_json)
 
 

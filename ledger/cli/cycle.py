@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, Yes, confirm, open_ledger
+from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, RemoteFlags, Yes, confirm, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, counted, next_step, say, tell, tell_notes
 from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard
 from evalledger.schemas.errors import BadInput
@@ -124,6 +124,7 @@ def reveal(
     conclude(recorded, as_json, f"Revealed {benchmark} (entry {recorded.entry}).", then=status.next)
 
 
+@grouped
 def export(
     benchmark: Benchmark,
     out: Annotated[Path, typer.Option(metavar="FILE.zip", help="The new file.")],
@@ -137,6 +138,8 @@ def export(
     no_anchor: NoAnchor = False,
     folder: Folder = None,
     as_json: Json = False,
+    *,
+    server: RemoteFlags,
 ) -> None:
     """Write a signed bundle that anyone can verify offline.
 
@@ -144,10 +147,13 @@ def export(
 
     Example: ledger export birds --out birds.zip
     """
-    with open_ledger(folder) as ledger:
-        if auditor is None:
-            exported = ledger.export(benchmark, out)
-        else:
+    if auditor is None:
+        with server.or_local(folder) as source:
+            exported = source.export(benchmark, out)
+    elif server != RemoteFlags():
+        raise BadInput("--auditor is for the operator, and does not go with --remote")
+    else:
+        with open_ledger(folder) as ledger:
             exported = ledger.export_for_auditor(benchmark, out, auditor, reason=reason, anchor=not no_anchor)
     show_export(exported, as_json)
 

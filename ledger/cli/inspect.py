@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.options import Folder, open_ledger
+from evalledger.ledger.cli.options import Folder, RemoteFlags, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, counted, next_step, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 OneBenchmark = Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="Only this benchmark.")]
 
 
+@grouped
 def status(
     benchmark: OneBenchmark = None,
     checkpoint: Annotated[
@@ -21,12 +22,14 @@ def status(
     ] = False,
     folder: Folder = None,
     as_json: Json = False,
+    *,
+    server: RemoteFlags,
 ) -> None:
     """Say where each benchmark stands, and what to type next.
 
     Example: ledger status
     """
-    with open_ledger(folder) as ledger:
+    with server.or_local(folder) as ledger:
         show_status(ledger.status(benchmark), checkpoint, as_json)
 
 

@@ -5,20 +5,38 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Benchmark, Folder, Reason, SubmissionName, TableFlags, grouped, open_ledger
+from evalledger.ledger.cli.options import (
+    Benchmark,
+    Folder,
+    Reason,
+    RemoteFlags,
+    SubmissionName,
+    TableFlags,
+    grouped,
+    open_ledger,
+)
 from evalledger.ledger.cli.output import Json, conclude
+from evalledger.ledger.cli.participate import receipt_lines
 
 
+@grouped
 def withdraw(
-    benchmark: Benchmark, name: SubmissionName, reason: Reason, folder: Folder = None, as_json: Json = False
+    benchmark: Benchmark,
+    name: SubmissionName,
+    reason: Reason,
+    folder: Folder = None,
+    as_json: Json = False,
+    *,
+    server: RemoteFlags,
 ) -> None:
     """Take your own submission out of the ranking. It stays visible, with its score.
 
     Example: ledger withdraw birds resnet --reason "trained on test clips by mistake"
     """
-    with open_ledger(folder) as ledger:
+    with server.or_local(folder) as ledger:
         recorded = ledger.withdraw(benchmark, name, reason=reason)
-    conclude(recorded, as_json, f"Withdrew {name} (entry {recorded.entry}).", then=f"ledger leaderboard {benchmark}")
+    lines = f"Withdrew {name} (entry {recorded.entry}).", *receipt_lines(recorded)
+    conclude(recorded, as_json, *lines, then=server.repeated(f"ledger leaderboard {benchmark}"))
 
 
 def disqualify(

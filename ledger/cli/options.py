@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from evalledger.schemas.errors import BadInput, Problem
 if TYPE_CHECKING:
     from evalledger.ledger.api.ledger import Ledger
     from evalledger.ledger.reading.options import TableOptions
+    from evalledger.ledger.remote.client import Remote
 
 Benchmark = Annotated[str, typer.Argument(metavar="BENCHMARK", help="The benchmark's id.")]
 SubmissionName = Annotated[
@@ -63,6 +65,40 @@ class TableFlags:
         from evalledger.ledger.reading.options import TableOptions
 
         return TableOptions(**vars(self))
+
+
+def _remote_option(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Using a server")
+
+
+@dataclasses.dataclass
+class RemoteFlags:
+    remote: Annotated[str | None, _remote_option("The organiser's server.", "URL")] = None
+    key: Annotated[str | None, _remote_option("The ledger's public key, got from the organiser.", "VKEY|FILE")] = None
+    identity: Annotated[
+        Path | None, _remote_option("Your private key. By default LEDGER_IDENTITY, or the one from keygen.", "FILE")
+    ] = None
+
+    def connect(self) -> "Remote":
+        from evalledger.ledger.remote.client import Remote
+
+        if self.remote is None or self.key is None:
+            remedy = "Get the key from the organiser, by another road than the server."
+            raise BadInput(Problem("a server needs both --remote and --key", remedy=remedy))
+        return Remote(self.remote, self.key, identity=self.identity, passphrase=ask_passphrase)
+
+    def or_local(self, folder: Path | None) -> "Ledger | Remote":
+        """The server if any of these flags is given, and otherwise the ledger in `folder`."""
+        if all(value is None for value in vars(self).values()):
+            return open_ledger(folder)
+        if folder is not None:
+            raise BadInput("--ledger does not go with --remote, --key or --identity")
+        return self.connect()
+
+    def repeated(self, command: str) -> str:
+        """A command to suggest, for the same ledger."""
+        flags = (f"--{name} {shlex.quote(str(value))}" for name, value in vars(self).items() if value is not None)
+        return " ".join([command, *flags])
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

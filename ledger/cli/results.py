@@ -7,7 +7,15 @@ import msgspec
 import typer
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.options import Benchmark, Folder, SubmissionName, TrustFiles, open_ledger
+from evalledger.ledger.cli.options import (
+    Benchmark,
+    Folder,
+    RemoteFlags,
+    SubmissionName,
+    TrustFiles,
+    grouped,
+    open_ledger,
+)
 from evalledger.ledger.cli.output import Json, conclude, print_json, safe, tell_notes
 from evalledger.ledger.cli.render import show_leaderboard
 from evalledger.schemas.errors import BadInput
@@ -18,12 +26,15 @@ if TYPE_CHECKING:
 Layout = Literal["table", "csv", "markdown"]
 
 
+@grouped
 def leaderboard(
     benchmark: Benchmark,
     layout: Annotated[Layout, typer.Option("--format", help="How to print it.")] = "table",
     trust: TrustFiles = None,
     folder: Folder = None,
     as_json: Json = False,
+    *,
+    server: RemoteFlags,
 ) -> None:
     """Show every submission, with its rank or the reason why it has none.
 
@@ -31,8 +42,11 @@ def leaderboard(
 
     Example: ledger leaderboard birds --format markdown
     """
-    with open_ledger(folder) as ledger:
-        print_leaderboard(ledger.leaderboard(benchmark, trust=trust or ()), layout, as_json)
+    with server.or_local(folder) as ledger:
+        board = ledger.leaderboard(benchmark, trust=trust or ())
+    if server.remote and any(row.estimate is not None and row.recomputed == "none" for row in board.rows):
+        tell_notes(["These scores are signed and in the log, but could not be recomputed here."])
+    print_leaderboard(board, layout, as_json)
 
 
 def print_leaderboard(board: "Leaderboard", layout: Layout, as_json: bool) -> None:

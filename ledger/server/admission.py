@@ -1,0 +1,129 @@
+"""From a signed request to an entry. The life-cycle rules decide; this adds retries and allowances."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from evalledger.commitments.keys import parse_vkey
+from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.remote.messages import late_message, opening_message
+from evalledger.ledger.server.limits import Allowance, Allowances
+from evalledger.ledger.server.rejections import Rejection, by_the_rules, not_found
+from evalledger.ledger.server.uploads import Upload
+from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.writer import Transaction, new_nonce
+from evalledger.schemas.entries import Opened, Submission, Withdrawal
+from evalledger.schemas.errors import Malformed, Refused
+from evalledger.schemas.protocol import OpeningRequest, SignedRequest, SubmissionRequest
+from evalledger.verify.lifecycle.rules import admit
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.record import decode_body
+
+_SIGNED_ALIKE = (
+    "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ? AND instr(body, ?)"
+)
+
+
+@dataclass(slots=True)
+class Write:
+    subject: str
+    request: SignedRequest
+    address: str
+    upload: Upload | None = None
+
+
+class Draft(NamedTuple):
+    """The entry that a request asks for. `author` and `commitment` are those of the submission that it concerns."""
+
+    state: BenchmarkState
+    body: Submission | Opened | Withdrawal
+    author: str
+    commitment: str
+
+
+def screen(ledger: Ledger, write: Write) -> Draft | int:
+    """What `record` would do now, without the write lock: a draft that the rules admit, or an earlier entry's index."""
+    with ledger.database.snapshot():
+        time = ledger.now()
+        draft = _draft(ledger.database, write, time)
+        try:
+            admit(draft.state, write.subject, time, draft.body)
+        except Refused as refusal:
+            return _earlier(ledger.database, write.subject, draft, refusal)
+    return draft
+
+
+def record(ledger: Ledger, transaction: Transaction, write: Write, allowances: Allowances) -> tuple[int, bool]:
+    """The index of the request's entry, and whether it is new. Raises `Rejection`, having changed nothing."""
+    draft = _draft(ledger.database, write, transaction.time)
+    dues = [] if write.upload else dues_of(draft, write, allowances)  # an upload is charged before it is read
+    try:
+        if write.upload or any(allowance.wait(party) for allowance, party in dues):
+            admit(draft.state, write.subject, transaction.time, draft.body)
+            for allowance, party in dues:
+                allowance.require(party)
+        if write.upload:
+            write.upload.shelve(ledger, public=draft.state.is_public)
+        index = transaction.append(write.subject, draft.body, draft.state).index
+    except Refused as refusal:
+        return _earlier(ledger.database, write.subject, draft, refusal), False
+    for allowance, party in dues:
+        allowance.charge(party)
+    return index, True
+
+
+def dues_of(draft: Draft, write: Write, allowances: Allowances) -> list[tuple[Allowance, str]]:
+    """Keys cost nothing to make, so under open enrolment a key's first entry is charged to its address too."""
+    known = draft.author in draft.state.enrolled or draft.author in draft.state.sequences
+    return [(allowances.authors, draft.author), *([] if known else [(allowances.newcomers, write.address)])]
+
+
+def _draft(database: Database, write: Write, time: str) -> Draft:
+    request = write.request
+    if isinstance(request, SubmissionRequest):
+        state = database.state_for_submission(write.subject, request.name, request.author)
+    else:
+        state = database.state_for(write.subject, request.name)
+    if state is None:
+        raise not_found("benchmark")
+    publication = state.publication_hash
+    if isinstance(request, SubmissionRequest):
+        name, author, sequence, commitment, hash_only, signature, consent = msgspec.structs.astuple(request)
+        if consent is not None:
+            _require_signed(author, late_message(publication=publication, commitment=commitment), consent)
+        late = consent is not None and state.is_closed(time)
+        body = Submission(new_nonce(), name, author, sequence, commitment, hash_only, signature, late, None)
+        return Draft(state, body, author, commitment)
+    target = state.submissions.get(request.submission)
+    if target is None:
+        raise not_found("submission under that name")
+    about = new_nonce(), request.name, request.submission
+    if isinstance(request, OpeningRequest):
+        message = opening_message(publication=publication, commitment=target.commitment)
+        _require_signed(target.author, message, request.signature)
+        return Draft(state, Opened(*about), target.author, target.commitment)
+    return Draft(state, Withdrawal(*about, request.reason, request.signature), target.author, target.commitment)
+
+
+def _require_signed(author: str, message: bytes, signature: str) -> None:
+    try:
+        if parse_vkey(author).verifies(message, bytes.fromhex(signature)):
+            return
+    except Malformed:
+        pass
+    raise Rejection(403, "author-signature", "the author's signature does not hold")
+
+
+def _earlier(database: Database, subject: str, draft: Draft, refusal: Refused) -> int:
+    """A refused request is a retry if its very entry is on record. Otherwise the refusal stands."""
+    if refusal.code != "author-signature":
+        body = draft.body
+        # The server chose these, so they are no part of what is repeated.
+        chosen = ("nonce", "late") if isinstance(body, Submission) else ("nonce",)
+        wanted = subject, body.name, body.kind, getattr(body, "signature", "")
+        for index, data in database.connection.execute(_SIGNED_ALIKE, wanted).fetchall():
+            found = decode_body(body.kind, data)
+            if msgspec.structs.replace(body, **{field: getattr(found, field) for field in chosen}) == found:
+                return int(index)
+    raise by_the_rules(refusal) from refusal

@@ -1,0 +1,43 @@
+"""Bundles, built from the public shelf at most once for each size of the log."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+
+from evalledger.ledger.api.ledger import Ledger
+
+_PART_BYTES = 256 << 10
+
+
+class Bundle:
+    """A file with no name. It is gone when its last download ends, or when the server does, however that happens."""
+
+    def __init__(self, ledger: Ledger, benchmark: str) -> None:
+        self._file = tempfile.TemporaryFile(dir=ledger.folder)  # noqa: SIM115  # closed with its last reference
+        weakref.finalize(self, self._file.close)
+        self.entries = ledger.write_bundle(self._file, benchmark, ledger.public)[1].size
+        self.size = self._file.tell()
+        self._lock = threading.Lock()
+
+    def parts(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, _PART_BYTES):
+            with self._lock:
+                self._file.seek(offset)
+                part = self._file.read(_PART_BYTES)
+            yield part
+
+
+class Bundles:
+    def __init__(self) -> None:
+        self._latest: dict[str, Bundle] = {}
+
+    def cached(self, benchmark: str, entries: int) -> Bundle | None:
+        """A bundle that covers at least the first `entries` of the log."""
+        found = self._latest.get(benchmark)
+        return found if found and found.entries >= entries else None
+
+    def build(self, ledger: Ledger, benchmark: str, entries: int) -> Bundle:
+        """Call it from one thread. Requests that waited behind a build then share its result."""
+        self._latest[benchmark] = bundle = self.cached(benchmark, entries) or Bundle(ledger, benchmark)
+        return bundle

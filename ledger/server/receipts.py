@@ -1,0 +1,33 @@
+"""Receipts. Each is under the checkpoint that ends with its own entry, so it can be made again to the byte."""
+
+from evalledger.commitments import merkle
+from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
+from evalledger.commitments.notes import Signer, sign_note
+from evalledger.commitments.receipts import Receipt
+from evalledger.ledger.api.ledger import Ledger
+from evalledger.schemas.errors import Malformed
+from evalledger.verify.audit.receipt import receipt_extra
+
+
+def receipt_again(ledger: Ledger, index: int) -> bytes:
+    return ledger.receipt(index, ledger.signed_checkpoint_at(index + 1)).encode()
+
+
+def fresh_receipts(ledger: Ledger, start: int, stop: int, signer: Signer) -> list[bytes]:
+    """What `receipt_again` gives for each entry of a transaction that has just committed, in one pass.
+
+    The proof of a tree's last leaf is the right edge of the tree before it, so each follows from the one before.
+    """
+    database = ledger.database
+    frontier = merkle.Frontier.read(start, database.node)
+    proof = merkle.inclusion_proof(start, start + 1, database.node)
+    receipts = []
+    for index, (header, body) in enumerate(list(database.stored(start, stop)), start):
+        completed = frontier.append(merkle.leaf_hash(header))
+        checkpoint = Checkpoint(signer.verifier.name, index + 1, frontier.root())
+        signed = sign_note(checkpoint.text(), [signer]).encode()
+        receipts.append(Receipt(index, proof, signed, receipt_extra(header, body)).encode())
+        proof = [completed[-merkle.HASH_BYTES :], *proof[len(completed) // merkle.HASH_BYTES - 1 :]]
+    if frontier.root() != parse_checkpoint(ledger.signed_checkpoint_at(stop)).claimed.root:
+        raise Malformed("the stored tree does not match its signed checkpoint; run: ledger verify")
+    return receipts

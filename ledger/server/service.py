@@ -1,0 +1,50 @@
+"""The parts of a running server."""
+
+from evalledger.ledger.api.base import VAULT
+from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.pages.site import Resource, Site
+from evalledger.ledger.server.bundles import Bundle, Bundles
+from evalledger.ledger.server.excerpts import published
+from evalledger.ledger.server.intake import Intake
+from evalledger.ledger.server.limits import Allowances, Limits
+from evalledger.ledger.server.metrics import Metrics
+from evalledger.ledger.server.sequencer import Sequencer
+from evalledger.ledger.server.workers import HeldKey, Workers
+
+
+class Service:
+    """Each kind of work has its own threads, so a queue of pages or bundles never stands before a submission."""
+
+    def __init__(self, ledger: Ledger, limits: Limits) -> None:
+        ledger.check_head()  # a locked key, or a copy that is behind its pin, is refused now and not at a request
+        key = HeldKey(ledger)
+        counts = {"writer": 1, "reader": 2, "checker": 2, "pages": 1, "bundler": 1}
+        self._workers = {name: Workers(ledger, key, count, name) for name, count in counts.items()}
+        self.limits, self.allowances, self.metrics = limits, Allowances(limits), Metrics()
+        self.readers = self._workers["reader"]
+        self.sequencer = Sequencer(self._workers["writer"], self.allowances, self.metrics)
+        vault, checkers = ledger.folder / VAULT, self._workers["checker"]
+        self.intake = Intake(vault, limits, self.allowances, self.sequencer, self.readers, checkers)
+        self._bundles = Bundles()
+        self._site: Site | None = None
+
+    async def size(self) -> int:
+        return await self.readers.run(lambda ledger: ledger.database.size())
+
+    async def page(self, path: str) -> Resource | None:
+        def render(ledger: Ledger) -> Resource | None:
+            self._site = self._site or Site(ledger)
+            return self._site.get(path)
+
+        return await self._workers["pages"].run(render)
+
+    async def bundle(self, benchmark: str) -> Bundle:
+        await self.readers.run(lambda ledger: published(ledger, benchmark))
+        entries = await self.size()
+        return self._bundles.cached(benchmark, entries) or await self._workers["bundler"].run(
+            lambda ledger: self._bundles.build(ledger, benchmark, entries)
+        )
+
+    def close(self) -> None:
+        for workers in self._workers.values():
+            workers.close()

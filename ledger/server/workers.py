@@ -1,0 +1,68 @@
+"""Threads that each have the ledger open, so that no query, page or upload holds up the event loop."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
+
+from evalledger.commitments.keys import VerifierKey
+from evalledger.commitments.signing import SigningKey
+from evalledger.ledger.api.base import VAULT
+from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.store.keyring import Keyring
+from evalledger.ledger.store.layout import KEYS
+from evalledger.ledger.store.shelves import Shelves
+from evalledger.schemas.errors import Refused
+
+T = TypeVar("T")
+
+
+class ServedLedger(Ledger):
+    """Whatever asks this ledger for material gets the public shelf, and never the vault."""
+
+    @cached_property
+    def material(self) -> Shelves:
+        return Shelves(self.public)
+
+
+class HeldKey(Keyring):
+    """The key, unlocked once for every thread. A successor is opened with the same passphrase, and never a prompt."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        current = ledger.keys[-1]
+        self._passphrase = ledger.keyring.passphrase(current)
+        super().__init__(ledger.folder / VAULT / KEYS, lambda: self._passphrase)
+        self._unlocked[current] = ledger.keyring.signer(current), self._passphrase
+
+    def signer(self, key: VerifierKey) -> SigningKey:
+        try:
+            return super().signer(key)
+        except Refused as error:
+            if error.code not in ("wrong-passphrase", "key-locked"):
+                raise
+            self._passphrase = None  # each attempt takes a second, with the log locked
+            raise Refused(error.code, "the new key has a new passphrase", "Restart: ledger serve") from error
+
+
+class Workers:
+    def __init__(self, ledger: Ledger, keyring: Keyring, count: int, name: str) -> None:
+        self._folder, self._home, self._clock, self._keyring = ledger.folder, ledger.home, ledger.clock, keyring
+        self._pool = ThreadPoolExecutor(count, name)
+        self._opened: dict[int, ServedLedger] = {}
+
+    async def run(self, work: Callable[[Ledger], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._pool, lambda: work(self._ledger()))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        for ledger in self._opened.values():
+            ledger.disconnect()
+
+    def _ledger(self) -> ServedLedger:
+        thread = threading.get_ident()
+        if thread not in self._opened:
+            self._opened[thread] = ServedLedger(self._folder, home=self._home, clock=self._clock)
+            self._opened[thread].keyring = self._keyring
+        return self._opened[thread]
