@@ -23,6 +23,11 @@ def sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+            if sys.platform == "darwin":
+                import fcntl
+
+                with suppress(OSError):  # not every file system has it
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # there, a plain fsync stops at the drive's cache
         finally:
             os.close(descriptor)
 

@@ -279,7 +279,11 @@ class LedgerBase:
     @cached_property
     def _writer(self) -> Writer:
         keys = self.keys
-        self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin
+        try:
+            self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin
+        except (Refused, FileNotFoundError):
+            if self.keys == keys:  # otherwise it was rotated just now
+                raise
         if is_exposed(self.folder / VAULT):
             (self.folder / VAULT).chmod(0o700)
         for folder in (self.folder, self.folder / VAULT, self.folder / VAULT / KEYS):

@@ -69,4 +69,4 @@ def _unlock(data: bytes, name: str, ask: AskPassphrase) -> bytes:
     try:
         return bytes(pyrage.passphrase.decrypt(data, passphrase))
     except pyrage.DecryptError as error:
-        raise Refused("wrong-passphrase", f"the passphrase does not open {name}") from error
+        raise Refused("wrong-passphrase", f"the passphrase does not open {name} ({error})") from error

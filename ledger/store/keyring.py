@@ -57,7 +57,7 @@ def read_key(path: Path, ask: AskPassphrase) -> tuple[SigningKey, str | None]:
         try:
             data = pyrage.passphrase.decrypt(data, passphrase)
         except pyrage.DecryptError as error:
-            raise Refused("wrong-passphrase", "the passphrase does not open the key") from error
+            raise Refused("wrong-passphrase", f"the passphrase does not open the key ({error})") from error
     return SigningKey.parse(data.decode(errors="replace")), passphrase
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evalledger.ledger.store.objects import open_store, store_errors
 from evalledger.schemas.errors import BadInput, Refused, Unsupported
-from support.s3 import bucket, objects_in, point_at, s3_endpoint  # noqa: F401
+from support.s3 import objects_in, point_at
 
 
 @pytest.fixture
@@ -33,12 +33,12 @@ def test_the_missing_extra_is_named(no_client, monkeypatch):
         open_store("s3://bucket")
 
 
-def test_objects_come_back_from_a_real_server(bucket):  # noqa: F811
+def test_objects_come_back_from_a_real_server(bucket):
     open_store(f"{bucket}/deeper/").put("a/b", b"content")
     assert objects_in(bucket) == {"deeper/a/b": b"content"}
 
 
-def test_wrong_credentials_are_a_refusal(bucket, monkeypatch):  # noqa: F811
+def test_wrong_credentials_are_a_refusal(bucket, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
     with pytest.raises(Refused, match="cannot be used"), store_errors(bucket):
         open_store(bucket).put("a", b"content")

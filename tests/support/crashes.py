@@ -1,0 +1,238 @@
+"""Kill each writing command, and fail its I/O, at every write, sync, rename, link, mkdir and unlink.
+
+All points:  PYTHONPATH=tests python -m support.crashes
+Some:        PYTHONPATH=tests python -m support.crashes --sample 100 --seed 1 [SCENARIO]...
+"""
+
+import argparse
+import gc
+import importlib
+import os
+import random
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import pyrage
+
+from evalledger.commitments.signing import SigningKey
+from evalledger.ledger import verify
+from evalledger.ledger.api.ledger import Ledger
+from support.tracing import UNLINKS, calls_in, enter, forked, run, sync_faults
+
+AUDITOR = pyrage.x25519.Identity.generate()
+PARTICIPANT = SigningKey.generate("team").verifier
+PUBLISH = "publish --id b --task classification --items truth.csv --closes-at 2999-01-01T00:00:00Z --yes"
+# A full disk stays full, for that kind of call. The other error comes once.
+FAULTS = {"kill": "signal=KILL:when={}", "EIO": "error=EIO:when={}", "ENOSPC": "error=ENOSPC:when={}+"}
+BATCH = 20
+
+
+class Scenario(NamedTuple):
+    after: str | None  # the scenario whose result this one starts from
+    command: str
+    repeats: bool = False  # whether a second run rightly records a second entry
+    output: str | None = None
+    folder: str = ".ledger"
+
+
+SCENARIOS = {
+    "init": Scenario(None, "init"),
+    "evaluate": Scenario(None, "evaluate truth.csv guess.csv --out out.zip", output="out.zip"),
+    "publish": Scenario("init", PUBLISH),
+    "commit-truth": Scenario("publish", "commit truth b truth.csv"),
+    "commit-predictions": Scenario("commit-truth", "commit predictions b guess.csv --name m"),
+    "enrol": Scenario("commit-truth", f"enrol b team {PARTICIPANT}"),
+    "extend": Scenario("commit-truth", "extend b --closes-at 2999-02-01T00:00:00Z --reason outage"),
+    "disclose": Scenario("commit-truth", "disclose b --reason leak"),
+    "withdraw": Scenario("commit-predictions", "withdraw b m --reason mistake"),
+    "disqualify": Scenario("commit-predictions", "disqualify b m --reason rules"),
+    "close": Scenario("commit-predictions", "close b"),
+    "score": Scenario("close", "score b"),
+    "reveal": Scenario("score", "reveal b --yes"),
+    "amend": Scenario("reveal", "amend b corrected.csv --reason mislabelled"),
+    "commit-late": Scenario("reveal", "commit predictions b guess.csv --name tardy --late"),
+    "anchor": Scenario("close", "anchor --git repository", repeats=True),
+    "key-rotate": Scenario("close", "key rotate", repeats=True),
+    "key-protect": Scenario("close", "key protect"),
+    "export": Scenario("reveal", "export b --out out.zip", output="out.zip"),
+    "export-auditor": Scenario("score", f"export b --out out.age --auditor {AUDITOR.to_public()}", output="out.age"),
+    "backup": Scenario("score", "backup --out backup", output="backup"),
+    "backup-encrypted": Scenario("score", f"backup --out backup --recipient {AUDITOR.to_public()}", output="backup"),
+    "restore": Scenario("backup", "restore backup --ledger restored", folder="restored"),
+}
+
+
+class Point(NamedTuple):
+    scenario: str
+    call: str
+    number: int
+    fault: str
+
+
+def prepare(root, names):
+    """Run each scenario once undisturbed. Returns every crash point, and the faults in the order of syncs."""
+    start = root / "None"
+    start.mkdir()
+    for file, column, labels in [
+        ("truth", "label", "abab"),
+        ("corrected", "label", "abaa"),
+        ("guess", "prediction", "abbb"),
+    ]:
+        rows = [f"i{n},{labels[n % 4]}\n" for n in range(12)]
+        (start / f"{file}.csv").write_text(f"id,{column}\n" + "".join(rows))
+    (start / "auditor.key").write_text(str(AUDITOR))
+    subprocess.run(["git", "init", "-q", "--template=", start / "repository"], check=True)
+    points, faults = [], []
+    needed = set(names)
+    for name in reversed(SCENARIOS):
+        needed |= {SCENARIOS[name].after} if name in needed else set()
+    for name, scenario in SCENARIOS.items():
+        if name not in needed:
+            continue
+        folder, trace = shutil.copytree(root / str(scenario.after), root / name), root / f"{name}.trace"
+        (status, said), modules = forked(lambda: (_command(scenario), list(sys.modules)), folder, trace=trace)  # noqa: B023
+        assert status == 0, f"{name}: {said}"
+        for module in modules:  # later forks start warm
+            with suppress(ImportError):
+                importlib.import_module(module)
+        if name in names:
+            calls = calls_in(trace, folder)
+            faults += [f"{name}: {fault}" for fault in sync_faults(calls)]
+            points += [
+                Point(name, call.name, call.number, fault)
+                for call in calls
+                for fault in FAULTS
+                if (fault, call.name in UNLINKS) != ("ENOSPC", True)
+            ]
+    return points, faults
+
+
+def crash(root, points):
+    """What went wrong at each point, or None. One child judges them all, which saves a fork for each."""
+    with tempfile.TemporaryDirectory(dir=root) as scratch:
+        crashed = [_crash(root, point, Path(scratch, str(n))) for n, point in enumerate(points)]
+        return forked(lambda: [_judge(root, *each) for each in crashed], root)
+
+
+def _crash(root, point, folder):
+    scenario, trace = SCENARIOS[point.scenario], folder.with_suffix(".trace")
+    shutil.copytree(root / str(scenario.after), folder)
+    inject = f"{point.call}:{FAULTS[point.fault].format(point.number)}"
+    outcome = forked(partial(_command, scenario), folder, trace=trace, inject=inject)
+    injected = outcome is None if point.fault == "kill" else outcome is not None and "(INJECTED)" in trace.read_text()
+    return point.scenario, folder, outcome, injected
+
+
+def _command(scenario):
+    return run(*shlex.split(scenario.command))
+
+
+def _judge(root, name, folder, outcome, injected):
+    enter(folder)
+    scenario = SCENARIOS[name]
+    before, goal = (_undisturbed_log(root / str(each) / scenario.folder) for each in (scenario.after, name))
+    try:
+        assert injected, "the fault was not injected"
+        log = _require_sound(scenario)
+        assert log[: len(before)] == before, "an acknowledged entry is lost"
+        if outcome is not None:
+            status, said = outcome
+            assert status is not None, "traceback"
+            assert status == 0 or "recorded" in said or log == before, "the error hides that entries were recorded"
+            if status == 0:
+                _require_done(scenario, goal)
+        status, said = _command(scenario)
+        assert status == 0 or "already" in said, f"the second run failed: {said}"
+        _require_sound(scenario)
+        _require_done(scenario, goal)
+        assert not list(Path().rglob(".partial-*")), "a partial file is left"
+        assert len(list(Path(scenario.folder).glob("private/keys/*"))) == 1 or name != "key-rotate", (
+            "an old key is left"
+        )
+    except Exception as error:
+        return f"{error!r}; the command gave {outcome}"
+    return None
+
+
+def _require_sound(scenario):
+    """With the vault at hand, the audit opens every commitment. With the pin, it notices a roll-back."""
+    if log := _log(Path(scenario.folder)):
+        verdict = verify(scenario.folder)
+        assert verdict.status == "pass", verdict.findings
+    if scenario.output == "backup" and os.path.exists("backup"):
+        with tempfile.TemporaryDirectory(dir=".") as scratch:
+            status, said = run("restore", "backup", "--identity", "auditor.key", "--ledger", Path(scratch, "ledger"))
+        assert status == 0, said
+    elif scenario.output and os.path.exists(scenario.output):
+        assert verify(scenario.output, identity="auditor.key").status == "pass", "the output is not whole"
+    return log
+
+
+def _require_done(scenario, goal):
+    kinds, wanted = ([kind for kind, _ in log] for log in (_log(Path(scenario.folder)), goal))
+    assert kinds == wanted or (scenario.repeats and kinds == wanted + wanted[-1:]), f"the log holds {kinds}"
+    assert scenario.output is None or os.path.exists(scenario.output), "there is no output"
+    with Ledger(scenario.folder) as ledger:
+        for state in (ledger.state(each.rules.id) for each in ledger.states()):
+            shown = {path.stem for path in ledger.public.parts()[1].iterdir()}
+            assert shown == (set(state.openable()) if state.is_public else set()), "the public shelf is wrong"
+        assert ledger.keyring.path(ledger.keys[-1]).exists(), "the key is lost"
+
+
+def _log(folder):
+    if not (folder / "ledger.db").exists():
+        return []
+    with tempfile.TemporaryDirectory(dir=".") as scratch:  # reading in place would tidy up before the product has to
+        for file in ("ledger.db", "ledger.db-wal"):
+            with suppress(FileNotFoundError):
+                shutil.copy(folder / file, scratch)
+        with Ledger(scratch) as ledger:
+            return [(entry.body.kind, entry.leaf) for _, entry in ledger.database.entries()]
+
+
+_undisturbed_log = cache(_log)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
+    parser.add_argument("--sample", type=int, help="try only this many points")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    os.cpu_count = lambda: 1  # strace counts calls thread by thread, so all writing stays on one
+    sys.dont_write_bytecode = True
+    os.environ.pop("LEDGER_DIR", None)
+    os.environ.update(LEDGER_PASSPHRASE="correct horse", LEDGER_NEW_PASSPHRASE="correct horse")
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
+        root = Path(scratch).resolve()
+        points, faults = prepare(root, options.scenarios)
+        if options.sample is not None:
+            points = random.Random(options.seed).sample(points, min(options.sample, len(points)))
+        print(*faults, f"{len(faults)} faults in the order of syncs; trying {len(points)} points", sep="\n", flush=True)
+        survived = Counter()
+        gc.freeze()
+        with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
+            batches = [points[start : start + BATCH] for start in range(0, len(points), BATCH)]
+            for point, fault in zip(points, chain.from_iterable(pool.map(partial(crash, root), batches)), strict=True):
+                survived[point.scenario] += fault is None
+                if fault:
+                    print(*point, fault, flush=True)
+    print(*(f"{name}: {count}" for name, count in survived.items()), sep=", ")
+    print(f"survived {survived.total()} of {len(points)} crash points")
+    sys.exit(bool(faults) or survived.total() < len(points))
+
+
+if __name__ == "__main__":
+    main()
