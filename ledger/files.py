@@ -76,28 +76,24 @@ def sweep(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(
-    path: Path, mode: int = 0o666, *, sync_name: bool = True, staged_in: Path | None = None
-) -> Iterator[IO[bytes]]:
+def replacing(path: Path, mode: int = 0o666, *, batch: Path | None = None) -> Iterator[IO[bytes]]:
     """A stream whose bytes become `path`, durably, if the block ends well.
 
-    With `sync_name=False` the caller syncs the folder and sweeps it, or `staged_in`, once for several files.
+    A caller with many files names a `batch` folder to stage them in. It sweeps that one, and syncs theirs, itself.
     """
-    if sync_name:
+    if batch is None:
         sweep(path.parent)
-    with staging(staged_in or path.parent, mode) as staged:
+    with staging(batch or path.parent, mode) as staged:
         with open(staged, "wb") as stream:
             yield stream
             sync_stream(stream)
         os.replace(staged, path)
-    if sync_name:
+    if batch is None:
         sync_folder(path.parent)
 
 
-def write_durably(
-    path: Path, data: bytes, mode: int = 0o666, *, sync_name: bool = True, staged_in: Path | None = None
-) -> None:
-    with replacing(path, mode, sync_name=sync_name, staged_in=staged_in) as stream:
+def write_durably(path: Path, data: bytes, mode: int = 0o666, *, batch: Path | None = None) -> None:
+    with replacing(path, mode, batch=batch) as stream:
         stream.write(data)
 
 

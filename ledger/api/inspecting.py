@@ -19,7 +19,7 @@ from evalledger.ledger.store.pins import pin_path, read_pin
 from evalledger.ledger.store.standing import Standing
 from evalledger.ledger.store.writer import require_extends
 from evalledger.schemas.entries import LEDGER_SUBJECT, Amendment, Opened, Rotation, Score, Submission, TruthSeal
-from evalledger.schemas.errors import BadInput, Refused
+from evalledger.schemas.errors import BadInput, Malformed, Refused
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.record import decode_body, decode_header, subject_of
 
@@ -99,8 +99,8 @@ class Inspecting(Truths):
             return  # a copy for readers
         try:
             self._require_able_to_sign(keys[0])
-        except Refused as refusal:
-            yield f"This copy will not sign: {refusal}. {refusal.remedy or ''}".strip()
+        except (Refused, Malformed) as error:
+            yield f"This copy will not sign: {error}. {getattr(error, 'remedy', None) or ''}".strip()
         if is_exposed(vault):
             yield f"Other users can read the vault. Run: chmod 700 {shlex.quote(str(vault))}"
         saved = backed_up_size(vault)
@@ -119,7 +119,7 @@ class Inspecting(Truths):
         with closing(connect(self.folder / FILE_NAME, "mode=ro")) as connection:
             latest = Database(connection)
             for known in filter(None, (pin and pin[1], standing.newest_known())):
-                require_extends(latest, latest.size(), parse_checkpoint(known).claimed)
+                require_extends(latest, latest.checkpoint().size, parse_checkpoint(known).claimed)
         if refusal := standing.refusal(pinned=pin is not None):
             raise refusal
 

@@ -68,12 +68,7 @@ class Truths(LedgerBase):
             return repeated
         if origin and not state.is_public:
             make_folder(self._sources)
-            write_durably(
-                self._sources / sealed.commitment,
-                os.fsencode(origin.resolve()),
-                sync_name=False,
-                staged_in=self.vault.folder,
-            )
+            write_durably(self._sources / sealed.commitment, os.fsencode(origin.resolve()), batch=self.vault.folder)
             sync_folder(self._sources)
         self.keep(sealed)
         recorded = self.append(rules.id, _body(sealed.commitment, reason), notes)

@@ -89,7 +89,7 @@ def _gather(folder: Path, state: BenchmarkState, copies: Sequence[Copy]) -> None
     Shelf(folder).put_openings(openings if state.is_public else ())
     for name in source_notes(state):
         if note := next(filter(None, (copy.file(name) for copy in copies)), None):
-            write_durably(folder / name, note, sync_name=False)
+            write_durably(folder / name, note, batch=folder / VAULT)
     sync_folder(folder / VAULT / SOURCES)
 
 

@@ -47,7 +47,7 @@ class LocalArtifacts:
                 return self.put_stream(stream)
         digest = digest_of(content)
         if not self._holds(digest):
-            write_durably(self.path(digest.sha256), content, sync_name=False, staged_in=self._shelf)
+            write_durably(self.path(digest.sha256), content, batch=self._shelf)
         return digest
 
     def put_stream(self, stream: IO[bytes], only: str | None = None) -> Digest:
@@ -125,7 +125,7 @@ class Shelf:
         folder = self.opening_path("_").parent
         make_folder(folder)
         for commitment, data in openings:
-            write_durably(self.opening_path(commitment), data, sync_name=False, staged_in=self.folder)
+            write_durably(self.opening_path(commitment), data, batch=self.folder)
         sync_folder(folder)
 
 
