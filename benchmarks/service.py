@@ -4,7 +4,7 @@
 
 Each team is one connection to 127.0.0.1 that sends its next request when the last is answered. Requests are signed
 beforehand and every receipt is checked afterwards, so the generator, which shares the machine, takes little of it.
-Peak memory needs Linux.
+CPU time and peak memory need Linux.
 """
 
 import argparse
@@ -92,7 +92,7 @@ async def exchange(reader, writer, request):
     return body
 
 
-async def drive(port, scripts, readers=0):
+async def drive(process, port, scripts, readers=0):
     """Returns the figures, and the replies."""
     latencies, replies = [], []
 
@@ -112,7 +112,7 @@ async def drive(port, scripts, readers=0):
         connections[0][1].write(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")  # answered once the server is up
         await connections[0][0].readuntil(b"}")
         watchers = [asyncio.create_task(watch(connection)) for connection in connections[len(scripts) :]]
-        start = time.perf_counter()
+        start, cpu_before = time.perf_counter(), cpu_seconds(process)
         await asyncio.gather(*map(play, scripts, connections))
         seconds = time.perf_counter() - start
     for watcher in watchers:
@@ -120,9 +120,18 @@ async def drive(port, scripts, readers=0):
     percentiles = statistics.quantiles(latencies, n=100)
     return {
         "per_second": len(replies) / seconds,
+        "cpu_us_each": (cpu_seconds(process) - cpu_before) / len(replies) * 1e6,
         "p50_ms": percentiles[49] * 1e3,
         "p99_ms": percentiles[98] * 1e3,
     }, replies
+
+
+def cpu_seconds(process):
+    """Unlike the rate, this hardly depends on what else the machine is doing."""
+    stat = Path(f"/proc/{process.pid}/stat")
+    if not stat.exists():
+        return 0
+    return sum(map(int, stat.read_text().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_megabytes(process):
@@ -134,11 +143,11 @@ def measure(folder, options):
     environment = {"LEDGER_DIR": str(folder / "ledger"), "LEDGER_HOME": str(folder / "home")}
     with Ledger.init(folder / "ledger", home=folder / "home") as ledger:
         key, scripts = ledger.key, prepare(ledger, options.teams, options.submissions // options.teams, options.replace)
-    with running(["-c", EMPTY_SERVER], {}) as (_, port):
-        empty, _ = asyncio.run(drive(port, scripts))
+    with running(["-c", EMPTY_SERVER], {}) as (process, port):
+        empty, _ = asyncio.run(drive(process, port, scripts))
     serve = ["-m", "evalledger.ledger", "serve", "--port", "0", "--author-rate", str(10**9)]
     with running(serve, environment) as (process, port):
-        served, receipts = asyncio.run(drive(port, scripts, options.readers))
+        served, receipts = asyncio.run(drive(process, port, scripts, options.readers))
         served["peak_mb"] = peak_megabytes(process)
     # The server was killed, not stopped, so this also shows that what it acknowledged was in the log.
     verdict = verify(folder / "ledger", key=key, since=receipts, home=folder / "home")
@@ -169,8 +178,9 @@ def main():
     for name in ("ledger", "empty_handler"):
         figures = result[name]
         memory = f"  peak {figures['peak_mb']:.0f} MB" if figures.get("peak_mb") else ""
+        cpu = f"  CPU {figures['cpu_us_each']:4.0f} us each" if figures["cpu_us_each"] else ""
         latency = f"p50 {figures['p50_ms']:5.1f} ms  p99 {figures['p99_ms']:5.1f} ms"
-        print(f"{name:14}{figures['per_second']:8,.0f} a second  {latency}{memory}")
+        print(f"{name:14}{figures['per_second']:8,.0f} a second  {latency}{cpu}{memory}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The ASGI application, and running it."""
 
+import gc
 import ipaddress
 import sqlite3
 import sys
@@ -41,7 +42,9 @@ def serve(
     # The writer lets go of the interpreter at every query. By default it would wait 5 ms each time for a busy page.
     sys.setswitchinterval(_SWITCH_SECONDS)
     with closing(Service(ledger, limits)) as service:
-        serve_app(build_app(service), host, port, announce, forwarded_allow_ips=trusted, ws="none", lifespan="off")
+        app = build_app(service)
+        gc.freeze()  # or each full collection would walk every imported module, with all requests waiting
+        serve_app(app, host, port, announce, forwarded_allow_ips=trusted, ws="none", lifespan="off")
 
 
 def build_app(service: Service) -> ASGIApp:
