@@ -14,7 +14,7 @@ from evalledger.ledger.backup.contents import BackupSource, write_contents
 from evalledger.ledger.backup.copies import describe, replayed
 from evalledger.ledger.backup.wrapping import unwrapped, wrap
 from evalledger.ledger.encryption import parse_recipient
-from evalledger.ledger.files import new_output, require_new, sync_stream
+from evalledger.ledger.files import new_output, require_new, sweep, sync_stream
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.keyring import is_protected, require_key_file, require_passphrase
 from evalledger.ledger.store.layout import VAULT, note_backup
@@ -47,6 +47,7 @@ def back_up(
     require_passphrase(passphrase)
     if keys and passphrase is not None:
         raise BadInput("give age keys or a passphrase, not both")
+    sweep(vault)
     require_new(path)
     if path.resolve().is_relative_to(ledger.folder.resolve()):
         raise BadInput(Problem("is inside the ledger's folder", str(path), remedy="Choose a place on another disk."))

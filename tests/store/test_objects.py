@@ -27,6 +27,12 @@ def test_other_addresses_are_refused(no_client, url):
         open_store(url)
 
 
+def test_plain_http_is_for_loopback_only(no_client, monkeypatch):
+    monkeypatch.setattr("evalledger.ledger.store.objects._LOOPBACK", ())
+    with pytest.raises(BadInput, match="not encrypted"):
+        open_store("s3://bucket")
+
+
 def test_the_missing_extra_is_named(no_client, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     with pytest.raises(Unsupported, match=r"evalledger\[s3\]"):
