@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import get_args
 
 import typer
 
@@ -50,12 +51,13 @@ def commands(command=None, path="ledger"):
 
 
 def describe(parameter):
-    choices = getattr(parameter.type, "choices", None)
-    value = "\\|".join(choices) if choices else parameter.metavar or parameter.type.name.upper()
+    annotation = parameter.type_descriptor.annotation
+    value = parameter.metavar or "|".join(get_args(annotation)) or {int: "N", float: "X"}.get(annotation, "TEXT")
     if parameter.param_type_name == "argument":
-        return value.replace("|", "\\|")
-    names = ", ".join(parameter.opts + parameter.secondary_opts)
-    return names if parameter.is_flag else f"{names} {value if choices else value.replace('|', chr(92) + '|')}"
+        text = (value if parameter.required else f"[{value}]") + ("..." if parameter.nargs < 0 else "")
+    else:
+        text = ", ".join(parameter.opts + parameter.secondary_opts) + ("" if parameter.is_flag else f" {value}")
+    return text.replace("|", "\\|")
 
 
 def page():

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from evalledger.schemas import bundle, entries, manifest, models, opening, regions, report, settings
+from evalledger.schemas import bundle, entries, manifest, models, opening, protocol, regions, report, settings
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.schemas.primitives import ListedFile
 
@@ -27,6 +27,12 @@ RECORDS: dict[str, Any] = {
     "report": report.Report,
     "standings": bundle.PublishedStandings,
     "statement": bundle.Statement,
+    "http-submission": protocol.SubmissionRequest,
+    "http-opening": protocol.OpeningRequest,
+    "http-withdrawal": protocol.WithdrawalRequest,
+    "http-excerpt": protocol.Excerpt,
+    "http-benchmark": protocol.BenchmarkExcerpt,
+    "http-error": protocol.ErrorReply,
 }
 
 

@@ -184,5 +184,6 @@ def own_region_results(data: Mapping[str, bytes]) -> bytes | None:
     """The one file of a submission, if it claims to be region results."""
     if len(data) != 1 or not (path := next(iter(data))).lower().endswith(".json"):
         return None
-    content = data[path]
-    return content if all(key in content for key in (b'"regions"', b'"dataset"', b'"model"')) else None
+    from evalledger.ledger.reading.settling import looks_like_region_results
+
+    return content if looks_like_region_results(content := data[path]) else None

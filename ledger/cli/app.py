@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -76,7 +76,11 @@ def _root(
 
 
 def build_app(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    # Boxes suit the list of commands, but in a narrow terminal they would cut long options short.
+    style: Literal["rich"] | None = None if only else "rich"
+    app = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=style
+    )
     app.callback()(_root)
     for panel, commands in COMMANDS.items():
         for name, module in commands.items():

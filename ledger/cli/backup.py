@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, counted
+from evalledger.ledger.cli.output import Json, conclude
+from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput
 
 AllowDamage = Annotated[
@@ -47,7 +48,7 @@ def backup(
 
 def restore(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A backup, or a copy of a ledger's folder.")
+        Path | None, typer.Argument(metavar="FILE", help="A backup, or a copy of a ledger's folder.")
     ] = None,
     catch_up: Annotated[
         list[Path] | None, typer.Option(metavar="COPY", help="A newer folder, backup or bundle. Repeatable.")

@@ -8,8 +8,9 @@ import typer
 
 from evalledger.ledger import wording
 from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, RemoteFlags, TableFlags, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, counted, print_json, say
+from evalledger.ledger.cli.output import Json, conclude, print_json, say
 from evalledger.ledger.cli.participate import receipt_lines
+from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput, Problem
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def predictions(
 @grouped
 def check(
     benchmark: Benchmark,
-    path: Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The predictions.")] = None,
+    path: Annotated[Path | None, typer.Argument(metavar="PATH", help="The predictions.")] = None,
     frozen: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
     ] = None,

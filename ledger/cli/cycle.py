@@ -9,8 +9,9 @@ import msgspec
 import typer
 
 from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, RemoteFlags, Yes, confirm, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, counted, next_step, say, tell, tell_notes
+from evalledger.ledger.cli.output import Json, conclude, next_step, say, tell, tell_notes
 from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard
+from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from evalledger.schemas.errors import BadInput
 @grouped
 def evaluate(
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="The table of ids and labels or values.")],
-    predictions: Annotated[list[Path], typer.Argument(metavar="PREDICTIONS...", help="One table per model.")],
+    predictions: Annotated[list[Path], typer.Argument(metavar="PREDICTIONS", help="One table per model.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE.zip", help="Also write a signed bundle.")] = None,
     names: Annotated[
         list[str] | None, typer.Option("--name", metavar="NAME", help="A name for each model; by default its file's.")

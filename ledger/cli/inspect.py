@@ -6,12 +6,13 @@ import typer
 
 from evalledger.ledger import wording
 from evalledger.ledger.cli.options import Folder, RemoteFlags, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, counted, next_step, print_json, print_table, say
+from evalledger.ledger.cli.output import Json, conclude, next_step, print_json, print_table, say
+from evalledger.ledger.wording import counted
 
 if TYPE_CHECKING:
     from evalledger.ledger.api.inspecting import Status
 
-OneBenchmark = Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="Only this benchmark.")]
+OneBenchmark = Annotated[str | None, typer.Argument(metavar="BENCHMARK", help="Only this benchmark.")]
 
 
 @grouped
@@ -89,7 +90,7 @@ def show(
 
 
 def schema(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Which one. Without it they are listed.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Which one. Without it they are listed.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print the JSON Schema of a file or an entry.

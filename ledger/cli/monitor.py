@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalledger.ledger.cli.output import Json, conclude, counted, tell
+from evalledger.ledger.cli.output import Json, conclude, tell
+from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import EvalLedgerError
 
 if TYPE_CHECKING:

@@ -54,10 +54,6 @@ def conclude(result: Any, as_json: bool, *lines: str, then: str | None = None) -
         next_step(then)
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def next_step(command: str) -> None:
     say(f"Next: {command}", color="cyan")
 

@@ -11,7 +11,7 @@ from evalledger.ledger.cli.output import Json, conclude, tell
 
 
 def keygen(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Part of the public key.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Part of the public key.")] = None,
     identity: Annotated[
         Path | None,
         typer.Option("--identity", "--out", metavar="FILE", help="Where to keep it. By default in your state folder."),
@@ -40,7 +40,7 @@ def keygen(
 @grouped
 def open_command(
     benchmark: Benchmark,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this submission.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Only this submission.")] = None,
     as_json: Json = False,
     *,
     server: RemoteFlags,

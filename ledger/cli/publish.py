@@ -7,8 +7,9 @@ import msgspec
 import typer
 
 from evalledger.ledger.cli.options import Folder, TableFlags, Yes, confirm, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, counted, tell
+from evalledger.ledger.cli.output import Json, conclude, tell
 from evalledger.ledger.cli.rule_flags import ChallengeFlags, ScoringFlags
+from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput, Problem
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @grouped
 def publish(
     manifest: Annotated[
-        Path | None, typer.Argument(metavar="[MANIFEST.json]", help="The rules. Flags can add to it, or replace it.")
+        Path | None, typer.Argument(metavar="MANIFEST.json", help="The rules. Flags can add to it, or replace it.")
     ] = None,
     benchmark: Annotated[str | None, typer.Option("--id", metavar="ID", help="The benchmark's id.")] = None,
     items: Annotated[

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.output import counted, print_table, say
+from evalledger.ledger.cli.output import print_table, say
+from evalledger.ledger.wording import counted
 
 if TYPE_CHECKING:
     from evalledger.verify.audit.findings import Finding
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 MAX_ROWS = 500
 
 _COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
-_TRUST = {"key": "the key you gave", "policy": "your trust file", "pin": "your own pin", None: "not trusted"}
 
 
 def show_leaderboard(board: "Leaderboard", *, audited: bool = False, limit: int | None = None) -> None:
@@ -75,12 +75,12 @@ def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
         say()
     for finding in verdict.findings:
         _show_finding(finding)
-    say(f"{verdict.status.upper()}: {_conclusion(verdict)}", color=_COLORS[verdict.status], bold=True)
+    say(f"{verdict.status.upper()}: {wording.conclusion(verdict)}", color=_COLORS[verdict.status], bold=True)
     if verdict.checkpoint and verdict.status != "fail":
         origin, size, root = verdict.checkpoint
         say(f"  checkpoint  {origin}, {counted(size, 'entry', 'entries')}, root {root.hex()[:16]}")
         if verdict.key:
-            say(f"  signed by   {verdict.key} ({_TRUST[verdict.trusted_by]})")
+            say(f"  signed by   {verdict.key} ({wording.TRUSTED_BY[verdict.trusted_by]})")
         if verdict.receipt is None:
             say(f"  the ledger holds {counted(verdict.other_benchmarks, 'other benchmark')}")
 
@@ -104,15 +104,3 @@ def _show_finding(finding: "Finding") -> None:
     for label, value in (("expected", finding.expected), ("found", finding.found)):
         if value is not None:
             say(f"    {label} {str(value)[:600]!r}" if "\n" in str(value) else f"    {label} {str(value)[:600]}")
-
-
-def _conclusion(verdict: "Verdict") -> str:
-    if verdict.status == "fail":
-        return f"{counted(len(verdict.findings), 'finding')}. Do not rely on these results."
-    if verdict.status == "incomplete":
-        return "nothing failed, but not everything could be checked."
-    if verdict.receipt is not None:
-        header, body = verdict.receipt["header"], verdict.receipt["body"]
-        return f"entry {header['index']} ({' '.join(filter(None, [header['kind'], body.get('name')]))}) is in the log."
-    recomputed = sum(row.recomputed != "none" for row in verdict.rows)
-    return f"every entry holds, and {counted(recomputed, 'score')} {'was' if recomputed == 1 else 'were'} recomputed."

@@ -7,8 +7,8 @@ import msgspec
 from evalledger.ledger import wording
 from evalledger.ledger.api.results import SubmissionReport
 from evalledger.ledger.cli.commit import show_preflight
-from evalledger.ledger.cli.output import counted, print_table, say
-from evalledger.ledger.wording import number
+from evalledger.ledger.cli.output import print_table, say
+from evalledger.ledger.wording import counted, number
 
 _MAX_LINES = 50
 _MAX_MATRIX = 20

@@ -15,7 +15,7 @@ def verify(
     target: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FOLDER | FILE | URL]", help="A ledger, bundle or receipt. By default the nearest ledger."
+            metavar="FOLDER|FILE|URL", help="A ledger, bundle or receipt. By default the nearest ledger."
         ),
     ] = None,
     key: Annotated[

@@ -20,7 +20,7 @@ from evalledger.verify.archives import CLUTTER, Archive
 
 MAX_FILES = 5_000_000
 
-_UNPORTABLE = re.compile("[\x00-\x1f\x7f-\x9f\\\\\ud800-\udfff]")
+UNPORTABLE = re.compile("[\x00-\x1f\x7f-\x9f\\\\\ud800-\udfff]")
 
 
 @dataclass
@@ -42,7 +42,7 @@ def walk(path: Path) -> Tree:
         name = unicodedata.normalize("NFC", name)
         if not regular:
             problems.append(Problem("is not a regular file, or is a broken link", location))
-        elif _UNPORTABLE.search(name) or len(name) > 4096:
+        elif UNPORTABLE.search(name) or len(name) > 4096:
             problems.append(Problem("has a name that other systems cannot hold", location, remedy="Rename it."))
         elif tree.files.setdefault(name, location) != location:
             problems.append(Problem("has the same name as another file, but for how accents are stored", location))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from evalledger.ledger.reading.folders import _UNPORTABLE, MAX_FILES
+from evalledger.ledger.reading.folders import UNPORTABLE, MAX_FILES
 from evalledger.ledger.sandbox.hiding import LEDGER_MARK, Secrets, is_within
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.verify.archives import CLUTTER
@@ -45,7 +45,7 @@ class Listing:
 
 
 def is_plain_name(name: str) -> bool:
-    return len(name) <= 1024 and not _UNPORTABLE.search(name)
+    return len(name) <= 1024 and not UNPORTABLE.search(name)
 
 
 def list_visible(path: Path, secrets: Secrets, policy: Policy) -> Listing:

@@ -6,6 +6,7 @@ from typing import IO
 
 from evalledger.commitments import merkle, tiles
 from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.pages.static import tile_resource
 from evalledger.ledger.server.rejections import not_found
 from evalledger.ledger.store.database import Database
 from evalledger.schemas.entries import Rotation, Score
@@ -24,11 +25,7 @@ def tile(ledger: Ledger, path: str) -> bytes:
     with database.snapshot():
         if not wanted.exists_at(database.size()):
             raise not_found("tile")
-        if wanted.level is None:
-            query = "SELECT CAST(header AS BLOB) FROM entries WHERE position >= ? AND position < ? ORDER BY position"
-            rows = database.connection.execute(query, (wanted.span.start, wanted.span.stop))
-            return tiles.encode_bundle(header for (header,) in rows)
-        return tiles.hash_tile(wanted, database.node)
+        return tile_resource(database, wanted).content
 
 
 def rotations(ledger: Ledger) -> Excerpt:
