@@ -109,8 +109,8 @@ def _audit_folder(target: PathLike | None, trust: Trust, options: AuditOptions) 
     from evalledger.ledger.store.shelves import OutOfReach, Shelf, Shelves
 
     folder = require_ledger(target)
-    # A copy made to be shared may keep the vault's empty folder.
-    has_vault = any(os.path.isdir(folder / VAULT / part) for part in ("keys", "openings", "artifacts"))
+    # A copy made to be shared may keep the vault's empty folders.
+    has_vault = os.access(folder / VAULT, os.R_OK | os.X_OK) and any((folder / VAULT).glob("*/*"))
     material = Shelves(Shelf(folder), *([Shelf(folder / VAULT)] if has_vault else []))
     if has_vault and os.path.exists(folder / VAULT / STORE_KEY):  # its files are in a store, and we open no socket
         has_vault, material = False, Shelves(Shelf(folder), OutOfReach(folder / VAULT))
@@ -118,7 +118,8 @@ def _audit_folder(target: PathLike | None, trust: Trust, options: AuditOptions) 
     def attempt(place: Path, immutable: bool) -> Verdict:
         # The pin is read before the snapshot, or a write in between would look like a roll-back.
         with suppress(EvalLedgerError), read_only(place, immutable=immutable) as database:
-            trust.pin_for(first_key(database))
+            if key := first_key(database):
+                trust.pin_for(key)
         try:
             with read_only(place, immutable=immutable) as database:
                 source = FolderSource(place, database, material, "vault" if has_vault else "none", immutable)

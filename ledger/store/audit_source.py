@@ -74,12 +74,12 @@ def has_our_schema(database: Database) -> bool:
     return sorted(str(sql) for (sql,) in database.connection.execute(query)) == sorted(SCHEMA)
 
 
-def first_key(database: Database) -> VerifierKey:
+def first_key(database: Database) -> VerifierKey | None:
     """The key that the log claims to begin with."""
     for _, body in database.stored(0, 1) if has_our_schema(database) else ():
         if isinstance(genesis := decode_body(Genesis.kind, body or b""), Genesis):
             return parse_vkey(genesis.key)
-    raise Malformed("the log has no genesis")
+    return None
 
 
 class FolderSource:

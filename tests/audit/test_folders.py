@@ -118,6 +118,7 @@ def test_a_shared_copy_with_an_empty_vault_is_not_damaged(tmp_path):
     shutil.rmtree(folder / "private" / "openings")
     assert outcome(verify(folder, key=KEY)) == "fail material-missing"
     shutil.rmtree(folder / "private" / "artifacts")
+    (folder / "private" / "artifacts").mkdir()
     assert outcome(verify(folder, key=KEY)) == "incomplete truth-sealed"
 
 

@@ -259,7 +259,8 @@ def spoiled_receipts(operator):
     yield receipt._replace(index=POOR_AT)
     yield receipt._replace(index=99)
     yield receipt._replace(proof=receipt.proof[::-1])
-    yield receipt._replace(extra=None)
+    yield receipt._replace(extra=None, index=POOR_AT)
+    yield receipt._replace(extra=None, index=2**62)
     yield receipt._replace(extra=receipt.extra.replace(b"good", b"best"))
 
 
@@ -273,6 +274,14 @@ def test_a_receipt_that_proves_something_else(operator):
     assert outcome(audit_receipt(operator.receipt(len(operator.lines) - 1), trust)) == "fail receipt-mismatch"
     operator.append(b"{}", kind="close")
     assert outcome(audit_receipt(operator.receipt(len(operator.lines) - 1), trust)) == "fail receipt-malformed"
+
+
+def test_a_receipt_without_its_entry_serves_as_since(operator):
+    earlier, receipt = operator.bundle(), operator.receipt(GOOD_AT)._replace(extra=None)
+    assert outcome(operator.audit(since=[receipt])) == "pass"
+    operator.disqualify("good")
+    later = operator.receipt(len(operator.lines) - 1)._replace(extra=None)
+    assert outcome(operator.audit(earlier, since=[later])) == "incomplete since-newer"
 
 
 def test_whom_a_receipt_alone_is_trusted_from(operator):

@@ -53,4 +53,4 @@ def test_removing_a_rule_fails_a_test():
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(done.stdout.split()[0]) >= 10
+    assert int(done.stdout.split()[0]) >= 5

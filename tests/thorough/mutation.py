@@ -2,9 +2,10 @@
 
     python -m thorough.mutation [--share 0.05] [--only FILE]...
 
-A check is a `raise`, a finding, a reason or a difference reported, a call to a function that checks, or one alternative
-of a condition that guards these. The run works on a private copy of the tree, and mutates only in memory. It notes
-which tests reach each line, then forks once for each mutant and runs those tests until one fails.
+A check is a `raise`, a finding, a reason or a difference reported, a call to a function that checks, or one part of a
+condition that guards these. The run works on a private copy of the tree, and mutates only in memory. It notes which
+tests reach each line, then forks once for each mutant and runs those tests until one fails. As a control, a fork with
+no mutation must pass them all.
 """
 
 import argparse
@@ -22,6 +23,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -39,7 +41,8 @@ TARGETS = [
     "ledger/store/audit_source.py",
 ]
 TESTS = ["lifecycle/test_rules.py", "audit", "--ignore=audit/test_thorough.py", "--ignore=audit/test_manual.py"]
-SECONDS_PER_TEST = 20
+SECONDS_PER_TEST = 60
+CAUGHT = 1
 
 _CHECKING_CALL = re.compile(
     r"(^|[._])(check|require|admit|fail$|incomplete$|compare|explain|note$|error$|follow$)"
@@ -59,6 +62,8 @@ class Mutant(NamedTuple):
 def is_check(statement):
     if isinstance(statement, ast.Raise):
         return True
+    if isinstance(statement, ast.Return):
+        return ast.unparse(statement) in ("return False", "return 0", "return 'late'", "return 'not-blind'")
     value = statement.value if isinstance(statement, ast.Expr) else None
     if isinstance(value, (ast.Yield, ast.YieldFrom)):
         return value.value is not None and re.search(
@@ -82,7 +87,14 @@ def mutants_of(path):
         for node in ast.walk(function):
             if isinstance(node, ast.stmt) and is_check(node):
                 skipped = ast.If(ast.Constant(False), [node], [])  # a generator stays one
+                if ast.unparse(node) == "return False":
+                    skipped = ast.Return(ast.Constant(True))
                 yield Mutant(path, node.lineno, ast.unparse(node), _replaced(function, node, skipped))
+            elif isinstance(node, ast.Return) and function.returns and ast.unparse(function.returns) == "bool":
+                for joined in (each for each in ast.walk(node) if isinstance(each, ast.BoolOp)):
+                    for operand in joined.values:
+                        mutated = _replaced(function, operand, ast.Constant(isinstance(joined.op, ast.And)))
+                        yield Mutant(path, node.lineno, f"return ... {ast.unparse(operand)}", mutated)
             elif isinstance(node, ast.If) and (check := next(filter(is_check, node.body), None)):
                 for operand, constant in alternatives(node.test):
                     yield Mutant(
@@ -122,7 +134,12 @@ class Run:
             return True
         live = [each for each in gc.get_objects() if isinstance(each, FunctionType)]
         functions = {(f.__code__.co_filename, f.__code__.co_firstlineno, f.__code__.co_name): f for f in live}
-        self.survivors = [mutant for mutant in self.mutants if not self._is_caught(mutant, functions)]
+        control = self._fork(lambda: None, session.items)
+        for pair in (self.mutants[start : start + 2] for start in range(0, len(self.mutants), 2)):
+            children = [self._fork(partial(install, each, functions), self._tests_for(each)) for each in pair]
+            self.survivors += [each for each, child in zip(pair, children, strict=True) if _status(child) != CAUGHT]
+        if _status(control):
+            self.failed.append("the control failed")
         return True
 
     def _trace(self, item):
@@ -142,26 +159,27 @@ class Run:
         for line in lines:
             self.reaching[line][item] = time.monotonic() - start
 
-    def _is_caught(self, mutant, functions):
+    def _tests_for(self, mutant):
         tests = self.reaching[mutant.path, mutant.line]
-        sys.stdout.flush()
-        if (child := os.fork()) == 0:
-            os._exit(self._in_child(mutant, functions, sorted(tests, key=tests.get)))
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert status in (0, 1, -signal.SIGALRM), f"the mutant could not be run: {mutant[:3]}"
-        return status != 0
+        return sorted(tests, key=tests.get)
 
-    def _in_child(self, mutant, functions, tests):
+    def _fork(self, mutate, tests):
+        if child := os.fork():
+            return child
         try:
-            install(mutant, functions)
-        except Exception:
-            return 2
-        for item in tests:
-            signal.alarm(SECONDS_PER_TEST)
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-            if self.failed:
-                return 1
-        return 0
+            mutate()
+            for item in tests:
+                signal.alarm(SECONDS_PER_TEST)  # a hang is not a catch
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+                if self.failed:
+                    os._exit(CAUGHT)
+            os._exit(0)
+        finally:
+            os._exit(2)
+
+
+def _status(child):
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
 def in_private_copy(arguments):

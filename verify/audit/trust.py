@@ -106,13 +106,16 @@ def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: boo
 def proven_entry(receipt: Receipt, checkpoint: Checkpoint) -> tuple[Header, Body]:
     """The entry that a receipt carries. Raises `Refused` unless it is in the tree of `checkpoint`."""
     header_bytes, _, body_bytes = (receipt.extra or b"").partition(b"\n")
-    leaf = merkle.leaf_hash(header_bytes)
-    if not merkle.proves_inclusion(receipt.proof, leaf, receipt.index, checkpoint.size, checkpoint.root):
-        raise Refused("receipt-mismatch", "the proof does not lead from the receipt's entry to its checkpoint")
+    _require_included(merkle.leaf_hash(header_bytes), receipt, checkpoint)
     header = decode_header(header_bytes)
     if header.index != receipt.index or header.body != sha256_hex(body_bytes):
         raise Refused("receipt-mismatch", "the receipt's index or body is not its header's")
     return header, decode_body(header.kind, body_bytes)
+
+
+def _require_included(leaf: bytes, receipt: Receipt, checkpoint: Checkpoint) -> None:
+    if not merkle.proves_inclusion(receipt.proof, leaf, receipt.index, checkpoint.size, checkpoint.root):
+        raise Refused("receipt-mismatch", "the proof does not lead from the receipt's entry to its checkpoint")
 
 
 def _pin(replay: Replay, trust: Trust, findings: Findings) -> Pin | None:
@@ -142,6 +145,10 @@ def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -
 
 
 def _check_receipt(receipt: Receipt, seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> None:
+    if receipt.extra is None:  # the standard lets the entry travel apart, and here the log supplies it
+        if seen.claimed.size <= replay.size:
+            _require_included(replay.node(0, receipt.index), receipt, seen.claimed)
+        return
     header, body = proven_entry(receipt, seen.claimed)
     if receipt.index < replay.size and replay.node(0, receipt.index) != merkle.leaf_hash(encode_header(header)):
         message = "the log has another entry in the place of the receipt's; keep both as proof of a fork"
