@@ -113,8 +113,9 @@ def anchored_size(state: BenchmarkState, datings: Iterable[Dating]) -> int:
 
 
 def _in_time(state: BenchmarkState, dating: Dating) -> bool:
-    if not (dating.trusted and dating.earliest and dating.latest):
+    if not dating.trusted:
         return False
+    assert dating.earliest is not None and dating.latest is not None  # noqa: PT018
     if any(limit is not None and dating.latest >= limit for limit in (state.rules.closes_at, state.leaked_at)):
         return False
     if (exposure := state.first_exposure) is None:

@@ -105,8 +105,10 @@ def test_what_is_no_database(folder):
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_never_opened(folder):
     os.mkfifo("bundle.zip")
-    with pytest.raises(BadInput, match="not a regular file"):
-        verify("bundle.zip")
+    with open("bundle.zip", "r+b", buffering=0) as pipe:
+        pipe.write(bytes(64))  # so that an audit which did read it would fail, and not hang
+        with pytest.raises(BadInput, match="not a regular file"):
+            verify("bundle.zip")
     (folder / "ledger.db-shm").touch()
     (folder / "ledger.db-wal").mkdir()
     assert outcome(verify(folder, key=KEY)) == "fail input-damaged"
@@ -130,6 +132,13 @@ def test_a_copy_taken_in_use_passes_with_its_latest_entries_and_stays_untouched(
     verdict = verify(copy)
     assert (outcome(verdict), [row.name for row in verdict.rows]) == ("pass", ["good"])
     assert contents(copy) == before
+
+
+def test_a_lock_file_left_behind_is_not_taken_for_a_writer(folder):
+    (folder / "ledger.db-shm").touch()
+    before = contents(folder)
+    assert outcome(verify(folder, key=KEY)) == "pass"
+    assert contents(folder) == before
 
 
 WATCHED_AUDIT = """

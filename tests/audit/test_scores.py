@@ -212,7 +212,7 @@ def test_leaving_the_winner_unscored_changes_nothing():
 
 def test_the_vault_scores_nothing_that_is_not_on_record(tmp_path):
     verdict = audit_with_vault(Operator().until("closed"), tmp_path / "ledger")
-    assert (outcome(verdict), [row.estimate for row in verdict.rows]) == ("pass", [None, None])
+    assert (outcome(verdict), [(row.rank, row.reasons) for row in verdict.rows]) == ("pass", [(None, ["unscored"])] * 2)
 
 
 BAD_FILES = {
@@ -500,6 +500,12 @@ def test_a_publication_that_is_not_what_it_seems(code, publication):
     operator = Operator()
     operator.publish(**publication)
     assert outcome(operator.audit()) == f"fail {code}"
+
+
+def test_nothing_is_scored_against_items_that_do_not_hold():
+    operator = Operator().until("submitted", listed=IDS)
+    operator.reveal()
+    assert outcome(operator.audit()) == "fail artifact-malformed"
 
 
 def test_the_items_are_the_ones_published():

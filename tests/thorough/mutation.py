@@ -13,6 +13,7 @@ import ast
 import copy
 import gc
 import os
+import pickle
 import random
 import re
 import shutil
@@ -41,7 +42,7 @@ TARGETS = [
     "ledger/store/audit_source.py",
 ]
 TESTS = ["lifecycle/test_rules.py", "audit", "--ignore=audit/test_thorough.py", "--ignore=audit/test_manual.py"]
-SECONDS_PER_TEST = 60
+SECONDS_PER_TEST = 30
 CAUGHT = 1
 
 _CHECKING_CALL = re.compile(
@@ -128,21 +129,28 @@ class Run:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session):
-        for item in session.items:
-            self._trace(item)
-        if self.failed:
+        self.items = session.items
+        # No test runs in this process: a fork would inherit Polars' thread pool without its threads, and hang.
+        if self.failed or _status(self._fork(self._trace_all, [])):
+            self.failed.append("the control failed")
             return True
+        self.reaching = pickle.loads(Path("reaching.pickle").read_bytes())
         live = [each for each in gc.get_objects() if isinstance(each, FunctionType)]
         functions = {(f.__code__.co_filename, f.__code__.co_firstlineno, f.__code__.co_name): f for f in live}
-        control = self._fork(lambda: None, session.items)
         for pair in (self.mutants[start : start + 2] for start in range(0, len(self.mutants), 2)):
             children = [self._fork(partial(install, each, functions), self._tests_for(each)) for each in pair]
             self.survivors += [each for each, child in zip(pair, children, strict=True) if _status(child) != CAUGHT]
-        if _status(control):
-            self.failed.append("the control failed")
         return True
 
-    def _trace(self, item):
+    def _trace_all(self):
+        for position, item in enumerate(self.items):
+            self._trace(position, item)
+        if self.failed:
+            os.write(2, "\n".join(self.failed).encode())
+            os._exit(CAUGHT)
+        Path("reaching.pickle").write_bytes(pickle.dumps(self.reaching))
+
+    def _trace(self, position, item):
         paths, lines, start = {mutant.path for mutant in self.mutants}, set(), time.monotonic()
 
         def tracer(frame, event, _):
@@ -157,11 +165,11 @@ class Run:
         sys.settrace(None)
         threading.settrace(None)
         for line in lines:
-            self.reaching[line][item] = time.monotonic() - start
+            self.reaching[line][position] = time.monotonic() - start
 
     def _tests_for(self, mutant):
         tests = self.reaching[mutant.path, mutant.line]
-        return sorted(tests, key=tests.get)
+        return [self.items[position] for position in sorted(tests, key=tests.get)]
 
     def _fork(self, mutate, tests):
         if child := os.fork():
@@ -203,6 +211,7 @@ def main():
     paths = sorted(path for pattern in arguments.only or TARGETS for path in source.glob(pattern))
     for path in paths:
         import_module(".".join(path.relative_to(source.parent).with_suffix("").parts))
+    import_module("evalledger.verify.scoring.classification")  # or every fork would
     chooser = random.Random(0)
     run = Run([mutant for path in paths for mutant in mutants_of(str(path)) if chooser.random() < arguments.share])
     options = ["--import-mode=importlib", "-p", "no:terminal", "-p", "no:cacheprovider"]
