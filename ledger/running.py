@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import msgspec
@@ -89,7 +90,7 @@ def run_model(
             benchmark, name=name, reason=reason, model=card, run=receipt, author=author, late=late
         )
     submitted.notes = list(dict.fromkeys([*prepared.notes, *submitted.notes]))
-    if os.getuid() == 0:
+    if sys.platform == "linux" and os.getuid() == 0:
         submitted.notes.append(
             "Run strangers' code from an ordinary account: the kernel does not cap root's processes."
         )
