@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -33,11 +34,13 @@ def verify(
     identity: PathLike | None = None,
     home: PathLike | None = None,
     keep_reports: bool = False,
+    extract: PathLike | None = None,
 ) -> Verdict:
     """Audit a ledger's folder (by default the nearest), a bundle, a receipt or a URL.
 
     Damage is a verdict, not an exception. `BadInput` is raised only for the caller's own arguments.
     `frozen` is a folder with copies of the frozen files, `identity` the age key file for an auditor's bundle.
+    `extract` is a new folder for the truth, predictions and reports that are public, made unless the audit fails.
     """
     trusted = load_trust(key=key, trust=trust, since=since, home=home)
 
@@ -51,20 +54,36 @@ def verify(
 
     with progress("Auditing") as advance:
         options = AuditOptions(keep_reports, advance, compare_frozen)
-        if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
-            from evalledger.ledger.remote.auditing import audit_url
+        if extract is None:
+            return _audit_target(target, trusted, options, identity)
+        from evalledger.ledger.extracting import extracting
 
-            return audit_url(target, trusted, options)
-        try:
-            if target is not None and not Path(target).is_dir():
-                return _audit_file(Path(target), trusted, options, identity)
-            if target is not None and (Path(target) / bundle.ENVELOPE).exists():
-                return audit(BundleSource(_Unpacked(Path(target))), trusted, options)
-            return _audit_folder(target, trusted, options)
-        except BadInput:
-            raise
-        except EvalLedgerError as error:
-            return verdict_on(error)
+        with suppress(_Failed), extracting(Path(extract)) as read:
+            verdict = _audit_target(target, trusted, replace(options, read=read), identity)
+            if verdict.status == "fail":
+                raise _Failed
+        return verdict
+
+
+class _Failed(Exception):
+    """Takes back what was extracted before a later part of the audit failed."""
+
+
+def _audit_target(target: PathLike | None, trust: Trust, options: AuditOptions, identity: PathLike | None) -> Verdict:
+    if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
+        from evalledger.ledger.remote.auditing import audit_url
+
+        return audit_url(target, trust, options)
+    try:
+        if target is not None and not Path(target).is_dir():
+            return _audit_file(Path(target), trust, options, identity)
+        if target is not None and (Path(target) / bundle.ENVELOPE).exists():
+            return audit(BundleSource(_Unpacked(Path(target))), trust, options)
+        return _audit_folder(target, trust, options)
+    except BadInput:
+        raise
+    except EvalLedgerError as error:
+        return verdict_on(error)
 
 
 def audit_bundle(stream: IO[bytes], trust: Trust, options: AuditOptions | None = None) -> Verdict:

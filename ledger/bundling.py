@@ -39,8 +39,7 @@ def write_bundle(
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()
     rules, subject = state.rules, subject_of(state.rules.id)
-    named = (rules.items, rules.frozen, state.publication.body.manifest, *rules.development_truth.values())
-    artifacts = {digest.sha256: digest for digest in named if digest}
+    artifacts = {digest.sha256: digest for digest in state.published_artifacts()}
     size_hint = database.size() * MAX_HEADER_BYTES * 16
     with zipfile.ZipFile(stream, "w") as archive:
         members = _Members(archive)

@@ -149,7 +149,7 @@ def _spilled(settled: Settled, folder: Path) -> Settled:
 
 def _publish_once(ledger: Ledger, drafted: Draft, truth: Settled, digests: dict[str, str]) -> list[str]:
     benchmark, notes = drafted.rules.id, []
-    ledger.check_twins(drafted.rules, digests, public=True)
+    ledger.check_twins(drafted.rules, drafted.items, truth, digests, public=True)
     if ledger.database.state_for(subject_of(benchmark)) is None:
         notes += ledger.publish_draft(drafted).notes
     state = ledger.state_for(benchmark)

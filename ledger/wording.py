@@ -48,6 +48,11 @@ def why_unranked(row: "Row") -> str:
     return f"{text}: {row.remark}" if row.remark else text
 
 
+def author(row: "Row") -> str:
+    """A key by its name and id, or the team for which the operator entered it."""
+    return "+".join(row.author.split("+")[:2])
+
+
 def order(row: "Row") -> str:
     return f"adaptive ({row.scores_seen} seen)" if row.order == "adaptive" else row.order
 
@@ -89,5 +94,5 @@ def conclusion(verdict: "Verdict") -> str:
     if verdict.receipt is not None:
         header, body = verdict.receipt["header"], verdict.receipt["body"]
         return f"entry {header['index']} ({' '.join(filter(None, [header['kind'], body.get('name')]))}) is in the log."
-    recomputed = sum(row.recomputed != "none" for row in verdict.rows)
+    recomputed = sum(benchmark.recomputed for benchmark in verdict.benchmarks)
     return f"every entry holds, and {counted(recomputed, 'score')} {'was' if recomputed == 1 else 'were'} recomputed."

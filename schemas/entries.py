@@ -23,6 +23,7 @@ from evalledger.schemas.report import Interval
 ZERO_HASH = "0" * 64
 LEDGER_SUBJECT = ZERO_HASH
 OPERATOR = "operator"
+KIND = "[a-z][a-z-]{0,31}"
 
 Author = Annotated[
     str,
@@ -39,7 +40,7 @@ class Header(Record):
 
     body: Hex32
     index: Count
-    kind: Annotated[str, Meta(pattern=r"^[a-z][a-z-]{0,31}$(?!\n)")]
+    kind: Annotated[str, Meta(pattern=rf"^{KIND}$(?!\n)")]
     prev: Hex32
     subject: Hex32
     time: Time

@@ -11,9 +11,11 @@ MAX_SAFE_INTEGER = 2**53 - 1
 
 # Python's `$` also matches before a final newline. The look-ahead shuts that out and is valid in JSON Schema too.
 _END = r"$(?!\n)"
+HEX32 = "[0-9a-f]{64}"
+TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}" + _END
 
-Hex32 = Annotated[str, Meta(pattern="^[0-9a-f]{64}" + _END, description="32 bytes in lowercase hex")]
+Hex32 = Annotated[str, Meta(pattern=f"^{HEX32}{_END}", description="32 bytes in lowercase hex")]
 Nonce = Annotated[str, Meta(pattern="^[0-9a-f]{32}" + _END, description="16 random bytes in lowercase hex")]
 Name = Annotated[
     str, Meta(pattern=NAME_PATTERN, description="up to 128 letters, digits, '.', '_' or '-', first a letter or digit")
@@ -28,7 +30,7 @@ Text = Annotated[
 Time = Annotated[
     str,
     Meta(
-        pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z" + _END,
+        pattern=f"^{TIME}{_END}",
         description="UTC with six decimals, so that text order is time order",
     ),
 ]

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -40,49 +40,52 @@ class Dating(msgspec.Struct):
     trusted: bool = False
 
 
-def date_anchor(
-    anchor: Entry[Anchor],
-    checkpoint: Checkpoint,
-    earlier: Iterable[Entry[Anchor]] = (),
-    roots: Sequence["Certificate"] = (),
-    policies: Sequence[Policy] = (),
-) -> Dating:
-    """Raises `Malformed` if the evidence is not about `checkpoint`. `earlier` anchors may complete a quorum."""
-    body = anchor.body
-    if body.method == "git":
-        if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", body.evidence):
-            raise Malformed("not the id of a git commit")
-        return Dating(anchor.index, body.size, body.method, body.evidence)
-    if body.method == "rfc3161":
+class Dater:
+    """Dates a log's anchors, in their order: an earlier one may complete a later one's quorum."""
+
+    def __init__(
+        self,
+        checkpoint_at: Callable[[int], Checkpoint],
+        roots: Sequence["Certificate"] = (),
+        policies: Sequence[Policy] = (),
+    ) -> None:
+        self._checkpoint_at, self._roots, self._policies = checkpoint_at, roots, policies
+        keys = [witness.key for policy in policies if policy.has_quorum_rule for witness in policy.witnesses]
+        self._listed = {(key.name, key.key_id) for key in keys}
+        self._first_lines: dict[int, dict[tuple[str, bytes], SignatureLine]] = {}
+        """For each size, the first sound line of each listed witness."""
+
+    def date(self, anchor: Entry[Anchor]) -> Dating:
+        """Raises `Malformed` if the evidence is not about the checkpoint that the log had at the anchor's size."""
+        body = anchor.body
+        if body.method == "git":
+            if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", body.evidence):
+                raise Malformed("not the id of a git commit")
+            return Dating(anchor.index, body.size, body.method, body.evidence)
+        text = self._checkpoint_at(body.size).text()
+        if body.method == "witness":
+            return self._date_cosignatures(anchor, text)
         from evalledger.commitments.timestamps import check_reply
 
-        stamp = check_reply(from_base64(body.evidence), checkpoint.text().encode())
+        stamp = check_reply(from_base64(body.evidence), text.encode())
         span = format_time(stamp.earliest), format_time(stamp.latest)
-        return Dating(anchor.index, body.size, body.method, stamp.authority, *span, stamp.is_trusted(roots))
-    lines = parse_signature_lines(body.evidence)
-    dating = Dating(anchor.index, body.size, body.method, ", ".join(sorted({line.name for line in lines})))
-    for other in earlier:
-        if (other.body.method, other.body.size) == ("witness", body.size):
-            lines += parse_signature_lines(other.body.evidence)
-    times = [time for policy in policies if (time := policy.quorum_time(Note(checkpoint.text(), lines))) is not None]
-    if times:
-        # Anyone can add a line under a famous name. Only those that were verified are credited.
-        dating.by = ", ".join(sorted({name for name, _ in _listed(lines, policies)}))
-        # A cosignature gives whole seconds, rounded down.
-        moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))
-        dating.earliest, dating.latest = format_time(moment), format_time(moment + timedelta(seconds=1))
-        dating.trusted = True
-    return dating
+        return Dating(anchor.index, body.size, body.method, stamp.authority, *span, stamp.is_trusted(self._roots))
 
-
-def listed_cosigners(anchor: Anchor, policies: Sequence[Policy]) -> set[tuple[str, bytes]]:
-    """The names and key ids, among an anchor's cosigners, that can count towards a quorum."""
-    return _listed(parse_signature_lines(anchor.evidence), policies) if anchor.method == "witness" else set()
-
-
-def _listed(lines: Iterable[SignatureLine], policies: Sequence[Policy]) -> set[tuple[str, bytes]]:
-    keys = [witness.key for policy in policies if policy.has_quorum_rule for witness in policy.witnesses]
-    return {(line.name, line.key_id) for line in lines} & {(key.name, key.key_id) for key in keys}
+    def _date_cosignatures(self, anchor: Entry[Anchor], text: str) -> Dating:
+        own, earlier = parse_signature_lines(anchor.body.evidence), self._first_lines.setdefault(anchor.body.size, {})
+        note = Note(text, (*own, *earlier.values()))
+        times = [time for policy in self._policies if (time := policy.quorum_time(note)) is not None]
+        for line in own:
+            if (line.name, line.key_id) in self._listed:
+                earlier.setdefault((line.name, line.key_id), line)
+        # Anyone can add a line under a famous name. Once trusted, only those that were verified are credited.
+        names = {line.name for line in (earlier.values() if times else own)}
+        dating = Dating(anchor.index, anchor.body.size, "witness", ", ".join(sorted(names)), trusted=bool(times))
+        if times:
+            # A cosignature gives whole seconds, rounded down.
+            moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))
+            dating.earliest, dating.latest = format_time(moment), format_time(moment + timedelta(seconds=1))
+        return dating
 
 
 def backdated(state: BenchmarkState, datings: Iterable[Dating]) -> Iterator[int]:

@@ -1,12 +1,13 @@
 """What the log points to: artifacts by their digest, and committed files through their opening."""
 
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from typing import IO, Protocol
 
 import msgspec
 
 from evalledger.commitments.canonical import canonical_json_without_floats
-from evalledger.commitments.digests import CHUNK, digest_of, digest_of_chunks
+from evalledger.commitments.digests import CHUNK, digest_of
 from evalledger.commitments.salted import commitment_to
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.opening import Opening, Role
@@ -111,9 +112,18 @@ class Committed(Mapping[str, bytes]):
         """Hash whatever no scorer asked for, without holding it in memory, and once however many paths it has."""
         for path, digest in self._digests.items():
             if (digest.sha256, digest.size) not in self._sound:
-                what = f"{path} of the {self._role}"
-                _require_same(digest_of_chunks(_parts(self._material, digest, what, CHUNK)), digest, what, self._code)
-                self._sound.add((digest.sha256, digest.size))
+                for _ in self.stream(path):
+                    pass
+
+    def stream(self, path: str) -> Iterator[bytes]:
+        """A file of any size. It is known to be the committed one only once the last part has been taken."""
+        digest, what, hasher, size = self._digests[path], f"{path} of the {self._role}", sha256(), 0
+        for part in _parts(self._material, digest, what, CHUNK):
+            hasher.update(part)
+            size += len(part)
+            yield part
+        _require_same(Digest(hasher.hexdigest(), size), digest, what, self._code)
+        self._sound.add((digest.sha256, digest.size))
 
     @property
     def _code(self) -> str:

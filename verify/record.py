@@ -1,5 +1,6 @@
 """Entries as bytes, and the messages that keys sign. Each value has exactly one encoding."""
 
+import re
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -7,10 +8,10 @@ import msgspec
 
 from evalledger.commitments.canonical import canonical_json, canonical_json_without_floats
 from evalledger.commitments.digests import sha256_hex
-from evalledger.schemas.entries import BODIES, Body, Header, Publication, Score
+from evalledger.schemas.entries import BODIES, KIND, Body, Header, Publication, Score
 from evalledger.schemas.errors import Malformed, Unsupported
 from evalledger.schemas.manifest import RULES_VERSION, SCORER_VERSION
-from evalledger.schemas.primitives import FORMAT_VERSION
+from evalledger.schemas.primitives import FORMAT_VERSION, HEX32, TIME
 
 MAX_HEADER_BYTES = 1 << 10
 MAX_BODY_BYTES = 32 << 20
@@ -20,6 +21,11 @@ B = TypeVar("B", bound=Body, covariant=True)
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
 _decode_header = msgspec.json.Decoder(Header).decode
 _BODY_DECODERS = {kind: msgspec.json.Decoder(body) for kind, body in BODIES.items()}
+# One pass proves a header both valid and canonical, in half the time. What it does not match is judged the long way.
+_USUAL_HEADER = re.compile(
+    f'{{"body":"({HEX32})","index":(0|[1-9][0-9]{{0,14}}),"kind":"({KIND})",'
+    f'"prev":"({HEX32})","subject":"({HEX32})","time":"({TIME})","v":{FORMAT_VERSION}}}'
+).fullmatch
 _WITH_FLOATS = (Publication, Score)
 
 
@@ -61,6 +67,9 @@ def encode_header(header: Header) -> bytes:
 
 def decode_header(data: bytes) -> Header:
     """Raises `Malformed` unless `data` is a canonical header, and `Unsupported` if it is of a later format."""
+    if match := _USUAL_HEADER(data.decode("latin-1")):
+        body, index, kind, prev, subject, time = match.groups()
+        return Header(body, int(index), kind, prev, subject, time, FORMAT_VERSION)
     try:
         header = _decode_header(data)
     except _DECODE_ERRORS as error:
@@ -93,6 +102,11 @@ def decode_body(kind: str, data: bytes) -> Body:
     if encode_body(body) != data:
         raise Malformed("the body is not canonical JSON")
     return body
+
+
+def receipt_extra(header: bytes, body: bytes) -> bytes:
+    """A receipt carries its entry in its `extra` field, which the proof then authenticates."""
+    return header + b"\n" + body
 
 
 def submission_message(

@@ -19,8 +19,8 @@ from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem, Refused
 from evalledger.schemas.settings import AnchorTargets, Witness
-from evalledger.verify.evidence import Dating, date_anchor
-from evalledger.verify.record import Entry
+from evalledger.verify.evidence import Dater, Dating
+from evalledger.verify.record import Entry, receipt_extra
 
 Method = Literal["rfc3161", "witness", "git"]
 
@@ -123,8 +123,6 @@ class Anchoring(LedgerBase):
             return self.receipt(index, self.database.signed_checkpoint())
 
     def receipt(self, index: int, signed: bytes) -> Receipt:
-        from evalledger.verify.audit.receipt import receipt_extra
-
         size = parse_checkpoint(signed).claimed.size
         if not 0 <= index < size:
             raise BadInput(f"the log has no entry {index}; its last is {size - 1}")
@@ -174,7 +172,7 @@ class Anchoring(LedgerBase):
     def _record_anchor(self, size: int, method: Method, evidence: str) -> Dating:
         body = Anchor(new_nonce(), size, method, evidence)
         # The auditor's own check comes first: evidence that fails it would fail every later audit.
-        dating = date_anchor(Entry(0, "", b"", body), self.database.checkpoint(size))
+        dating = Dater(self.database.checkpoint).date(Entry(0, "", b"", body))
         with self.transaction() as transaction:
             dating.entry = transaction.append(LEDGER_SUBJECT, body).index
         return dating

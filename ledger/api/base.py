@@ -242,9 +242,10 @@ class LedgerBase:
         opening = new_opening(listed)
         return Sealed(commitment_to(opening, role=role, publication=state.publication_hash, author=author), opening)
 
-    def keep(self, *sealed: Sealed) -> None:
-        """Salts and files are on disk before any entry names their commitment."""
+    def keep(self, state: BenchmarkState, *sealed: Sealed) -> None:
+        """Salts and files are on disk, and public if the benchmark is, before any entry names their commitment."""
         self.vault.put_openings((each.commitment, encode_opening(each.opening)) for each in sealed)
+        self.release(state, [each.commitment for each in sealed])
 
     def release(self, state: BenchmarkState, commitments: Iterable[str] | None = None) -> None:
         """Once a benchmark is public, put what it committed on the public shelf. Safe to repeat after a crash."""

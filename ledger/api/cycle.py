@@ -9,12 +9,13 @@ import msgspec
 from evalledger.ledger.api.anchoring import Anchoring
 from evalledger.ledger.api.base import Recorded, parse_time
 from evalledger.ledger.api.scoring import Scores, naming, unopened_notes
-from evalledger.ledger.api.truths import Truths
+from evalledger.ledger.api.truths import MOST, Truths
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Body, Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.parallel import in_parallel
+from evalledger.verify.record import subject_of
 
 if TYPE_CHECKING:
     from evalledger.ledger.reading.options import TableOptions, TableSource
@@ -57,14 +58,20 @@ class Cycle(Truths, Scores, Anchoring):
         self.release(state)  # finishes a reveal that was interrupted
         self.require_admissible(state, benchmark, body)
         self.check_material(state)
-        exposure = self._exposure(state)
+        answers = [self.answers_of(state, version) for version in range(1, len(state.truths) + 1)]
+        twins = {
+            twin.rules.id: share for each in answers for twin, share in self.twins(state.rules, each, public=False)
+        }
+        exposure = self._exposure(state, twins)
         if confirm:
             confirm(exposure)
         outage = "Nothing was revealed. Try again, or go on without an anchor with --no-anchor."
-        recorded = self.append(benchmark, body, self.anchor_automatically(outage) if anchor else ())
+        notes = self.anchor_automatically(outage) if anchor else []
+        with self.transaction() as transaction:
+            entry = transaction.append(subject_of(benchmark), body)
+            notes += self.disclose_twins(transaction, [twin for twin, share in twins.items() if share >= MOST])
         self.release(self.state(benchmark))
-        recorded.notes += [] if confirm else exposure.notes
-        return recorded
+        return Recorded.of(benchmark, entry, notes if confirm else exposure.notes + notes)
 
     def withdraw(self, benchmark: str, name: str, *, reason: str) -> Recorded:
         """Take one of the operator's own submissions out of the ranking. It stays visible, with its score."""
@@ -124,14 +131,9 @@ class Cycle(Truths, Scores, Anchoring):
             return False
         return all(anchor.body.size <= index for anchor in self.database.ledger_state(anchors=True).anchors)
 
-    def _exposure(self, state: BenchmarkState) -> Exposure:
+    def _exposure(self, state: BenchmarkState, twins: dict[str, float]) -> Exposure:
         notes = unopened_notes(state)
-        for twin in self.twins(state.rules, self.data_digests(state.truths[-1].body.commitment)):
-            if not twin.is_public:
-                other = twin.rules.id
-                notes.append(
-                    f"{other} has the same truth and is still sealed. If it is open, run: ledger disclose {other}"
-                )
+        notes += [f"This gives away about {share:.0%} of the sealed truth of {twin}." for twin, share in twins.items()]
         closes = not state.is_closed(self.now())
         return Exposure(
             state.rules.id, len(state.truths), len(state.submissions), state.scores_published, closes, notes

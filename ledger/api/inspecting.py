@@ -129,7 +129,7 @@ class Inspecting(Truths):
 
     def _status_of(self, state: BenchmarkState, time: str) -> BenchmarkStatus:
         rules, subject = state.rules, subject_of(state.rules.id)
-        submissions, scores = (self.database.count(kind.kind, subject) for kind in (Submission, Score))
+        submissions, scores = self.database.count_submissions(subject), self.database.count(Score.kind, subject)
         step = next_step(state, time, submissions, scored=self.database.has_final_score(subject))
         phase = state.phase(time)
         return BenchmarkStatus(

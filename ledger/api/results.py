@@ -63,7 +63,7 @@ class Results(LedgerBase):
         """Every metric of one submission, by default under the latest truth."""
         from evalledger.verify.examiner import Examiner
         from evalledger.verify.results import report_of
-        from evalledger.verify.standings import standing_reasons
+        from evalledger.verify.standings import reasons_in_log
 
         state, submission = self.submission(benchmark, name)
         state = self.state(benchmark)
@@ -73,10 +73,13 @@ class Results(LedgerBase):
         report = report_of(examiner, submission, version, self.now()) if state.is_public else None
         if score := None if report else submission.score_for(version, True) or submission.score_for(version, False):
             report = examiner.recorded_report(score.body).report
+        if state.rules.task == "none":
+            remedy = "After the reveal, get the files with: ledger verify --extract DIR"
+            raise Refused("nothing-to-score", "task none puts files in order and has no reports", remedy)
         if report is None:
             raise _unscored(benchmark, submission)
         order = state.order_of(submission)
-        reasons = [*standing_reasons(submission), *([order] if order in ("late", "not-blind") else []), *report.reasons]
+        reasons = [*reasons_in_log(state, submission), *report.reasons]
         declaration: Declaration = examiner.predictions(submission).declaration
         fields: dict[str, Any] = msgspec.structs.asdict(report) | {"reasons": reasons, "rank_eligible": not reasons}
         return SubmissionReport(
@@ -111,6 +114,8 @@ class Results(LedgerBase):
 
         state, time = self.state(benchmark), self.now()
         admit_scoring(state, time)
+        if not state.scores_are_final(time):
+            raise Refused("still-open", "only final scores can be compared", f"Run: ledger close {benchmark}")
         examiner, version = Examiner(state, self.material), len(state.truths)
         examiner.rules = msgspec.structs.replace(state.rules, comparison="paired")
         reports = []
@@ -134,14 +139,11 @@ class Results(LedgerBase):
         if not files:
             return 0
         from evalledger.ledger.trusting import load_trust
-        from evalledger.verify.evidence import anchored_size, date_anchor
+        from evalledger.verify.evidence import Dater, anchored_size
 
-        trust, anchors = load_trust(trust=files), self.database.ledger_state(anchors=True).anchors
-        datings = (
-            date_anchor(anchor, self.database.checkpoint(anchor.body.size), anchors[:at], trust.roots, trust.policies)
-            for at, anchor in enumerate(anchors)
-        )
-        return anchored_size(state, datings)
+        trust = load_trust(trust=files)
+        dater = Dater(self.database.checkpoint, trust.roots, trust.policies)
+        return anchored_size(state, map(dater.date, self.database.ledger_state(anchors=True).anchors))
 
 
 def _version(state: BenchmarkState, asked: int | None) -> int:

@@ -46,6 +46,7 @@ class Scores(LedgerBase):
         benchmark: str,
         *,
         results: Mapping[str, PathLike] | None = None,
+        allow_stale: bool = False,
         root: PathLike | None = None,
         confirm: Callable[[list[str]], None] | None = None,
     ) -> Scoring:
@@ -64,12 +65,16 @@ class Scores(LedgerBase):
         shuts_out = state.is_closed(self.now()) and not (state.has_final_score or state.reveal)
         if confirm and shuts_out and (notes := unopened_notes(state)):
             confirm(notes)
-        scoring = self.score_submissions(state, list(state.submissions.values()), results)
+        scoring = self.score_submissions(state, list(state.submissions.values()), results, allow_stale)
         self.release(self.state(benchmark))
         return scoring
 
     def score_submissions(
-        self, state: BenchmarkState, submissions: list[SubmissionState], results: Mapping[str, PathLike] | None = None
+        self,
+        state: BenchmarkState,
+        submissions: list[SubmissionState],
+        results: Mapping[str, PathLike] | None = None,
+        allow_stale: bool = False,
     ) -> Scoring:
         from evalledger.verify.examiner import Examiner, encode_document, summary_of
 
@@ -77,7 +82,7 @@ class Scores(LedgerBase):
         final, notes = state.scores_are_final(time), unopened_notes(state)
         jobs = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
         if state.rules.scorer == "external":
-            jobs = _with_region_results(examiner, jobs, results or {}, notes)
+            jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
         elif results:
             raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
@@ -109,7 +114,7 @@ class Scores(LedgerBase):
         return frozen_changes(state.rules, self.public, [Path(root)] if root else [self.folder.parent, Path.cwd()])
 
     def _record(self, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
-        self.keep(*(sealed for sealed, _ in batch))
+        self.keep(self.state_for(benchmark), *(sealed for sealed, _ in batch))
         recorded = []
         with self.transaction() as transaction:
             for _, score in batch:
@@ -149,7 +154,7 @@ def _versions_due(examiner: "Examiner", submission: SubmissionState, time: str) 
 
 
 def _with_region_results(
-    examiner: "Examiner", jobs: list[_Job], results: Mapping[str, PathLike], notes: list[str]
+    examiner: "Examiner", jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
 ) -> list[_Job]:
     from evalledger.ledger.reading.cards import read_contract
     from evalledger.verify.examiner import REGION_RESULTS
@@ -172,12 +177,25 @@ def _with_region_results(
             continue
         model = predictions.card.name if predictions.card else None
         check_region_results(data, state.rules, examiner.items, model, file)
-        ready.append(_Job(submission, version, {REGION_RESULTS: data}))
+        job = _Job(submission, version, {REGION_RESULTS: data})
+        if label in results and not allow_stale and _is_stale(examiner, job):
+            remedy = "A score is final. Mend the file, or pass --allow-stale to record it unranked."
+            raise BadInput(
+                Problem("does not repeat the model card's three hashes", file, path="$.provenance", remedy=remedy)
+            )
+        ready.append(job)
     if unused:
         raise BadInput(
             Problem(f"{name!r} is not a submission that awaits a score", str(unused[name])) for name in unused
         )
     return ready
+
+
+def _is_stale(examiner: "Examiner", job: _Job) -> bool:
+    from evalledger.verify.scoring.external import STALE_PROVENANCE
+
+    computed = examiner.compute_report(job.submission, job.truth_version, final=True, attachments=job.attachments)
+    return STALE_PROVENANCE in computed.report.reasons
 
 
 def own_region_results(data: Mapping[str, bytes]) -> bytes | None:

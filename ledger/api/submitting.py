@@ -164,7 +164,7 @@ class Submitting(Scores):
         if failure is None and (earlier := self._same_as_current(rules.id, name, author, sealed)):
             self.check_head()
             return self._submitted(rules.id, name, earlier.index, prepared.bars, [ALREADY_RECORDED])
-        self.keep(sealed)
+        self.keep(state, sealed)
         with self.transaction() as transaction:
             state = self.state_for(rules.id, name, author)
             body.commitment, body.sequence = sealed.commitment, state.sequences.get(author, 0) + 1

@@ -10,18 +10,25 @@ from evalledger.ledger.api.base import LedgerBase, Recorded
 from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.store.layout import SOURCES, VAULT
 from evalledger.ledger.store.shelves import Content, StoredData
-from evalledger.ledger.store.writer import new_nonce
-from evalledger.schemas.entries import ZERO_HASH, Amendment, TruthSeal
-from evalledger.schemas.errors import Refused
+from evalledger.ledger.store.writer import Transaction, new_nonce
+from evalledger.schemas.entries import ZERO_HASH, Amendment, Disclosure, TruthSeal
+from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.manifest import Rules
 from evalledger.schemas.primitives import Digest
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.material import DATA, decode_opening
+from evalledger.verify.record import subject_of
+from evalledger.verify.resolution import is_table_task
 
 if TYPE_CHECKING:
+    from evalledger.ledger.leaks import Answers
     from evalledger.ledger.reading.options import TableOptions, TableSource
     from evalledger.ledger.reading.settled import Settled
+
+_REVEALED_ELSEWHERE = "its truth is revealed in another benchmark of this ledger"
+MOST = 0.5
+_SPLIT = "private.npy"
 
 
 class TruthSource(NamedTuple):
@@ -57,9 +64,11 @@ class Truths(LedgerBase):
         from evalledger.ledger.reading.settling import prepare, require_scorable
 
         rules, digests = state.rules, digests_of(settled.files)
+        if state.truths:
+            self._require_same_split(state, settled)
         if not state.is_public:
             self._require_unexposed(rules, settled.source, digests)
-        notes = [*settled.notes, *self.check_twins(rules, digests, public=state.is_public)]
+        known = self.check_twins(rules, items, settled, digests, public=state.is_public)
         prepared = prepare(settled)
         sealed = self.seal(state, "truth", prepared.files)
         require_scorable(rules, items, StoredData(prepared.files, sealed.opening, self.vault), truth=True)
@@ -70,8 +79,11 @@ class Truths(LedgerBase):
             make_folder(self._sources)
             write_durably(self._sources / sealed.commitment, os.fsencode(origin.resolve()), batch=self.vault.folder)
             sync_folder(self._sources)
-        self.keep(sealed)
-        recorded = self.append(rules.id, _body(sealed.commitment, reason), notes)
+        self.keep(state, sealed)
+        with self.transaction() as transaction:
+            entry = transaction.append(subject_of(rules.id), _body(sealed.commitment, reason))
+            notes = [*settled.notes, *self.disclose_twins(transaction, [rules.id] if known else [])]
+        recorded = Recorded.of(rules.id, entry, notes)
         self.release(self.state_for(rules.id), [sealed.commitment])
         return recorded
 
@@ -98,54 +110,92 @@ class Truths(LedgerBase):
         """Every benchmark, without its submissions."""
         return (self.state_for(entry.body.rules.id) for entry in self.database.publications())
 
-    def twins(self, rules: Rules, digests: Mapping[str, str]) -> Iterator[BenchmarkState]:
-        """The other benchmarks of this ledger that have this very truth."""
-        for entry in self.database.publications():
-            other = entry.body.rules
-            if other.id != rules.id and (other.items, other.classes) == (rules.items, rules.classes):
-                state = self.state_for(other.id)
-                if any(_answers(self.data_digests(t.body.commitment)) == _answers(digests) for t in state.truths):
-                    yield state
+    def answers_of(self, state: BenchmarkState, version: int) -> "Answers":
+        from evalledger.ledger.leaks import Answers
+        from evalledger.verify.examiner import Examiner
+
+        examiner, commitment = Examiner(state, self.material), state.truths[version - 1].body.commitment
+        return Answers(state.rules, examiner.items, examiner.truth(version).data, self.data_digests(commitment))
+
+    def twins(self, rules: Rules, answers: "Answers", *, public: bool) -> Iterator[tuple[BenchmarkState, float]]:
+        """The other benchmarks, public or sealed ones, that share answers with this truth.
+
+        With each comes the share of the sealed side's answers that the public side gives away.
+        """
+        for state in self.states():
+            if state.rules.id != rules.id and state.is_public == public:
+                theirs = (self.answers_of(state, version) for version in range(1, len(state.truths) + 1))
+                shares = (
+                    answers.share_known_from(each) if public else each.share_known_from(answers) for each in theirs
+                )
+                if share := max(shares, default=0):
+                    yield state, share
 
     def data_digests(self, commitment: str) -> dict[str, str]:
         data = self.material.opening(commitment)
         files = decode_opening(data).files if data else []
         return {file.path.removeprefix(DATA): file.sha256 for file in files if file.path.startswith(DATA)}
 
-    def check_twins(self, rules: Rules, digests: Mapping[str, str], *, public: bool) -> list[str]:
-        """One truth cannot be both sealed and public in a ledger, which may be served or shared whole."""
-        notes = []
-        for twin in self.twins(rules, digests):
-            if public and not twin.is_public:
+    def check_twins(
+        self, rules: Rules, items: Items, settled: "Settled", digests: Mapping[str, str], *, public: bool
+    ) -> bool:
+        """A ledger may be served or shared whole, so one truth is never both sealed and public in it by accident.
+
+        Returns whether most of a truth about to be sealed has been revealed in another benchmark.
+        """
+        from evalledger.ledger.leaks import Answers
+
+        arrays = {name: content for name, content in settled.files.items() if isinstance(content, bytes)}
+        revealed = False
+        for twin, share in self.twins(rules, Answers(rules, items, arrays, digests), public=not public):
+            if public:
                 raise Refused(
                     "truth-sealed-elsewhere",
-                    f"this truth is sealed in {twin.rules.id}, and would become public here",
+                    f"this truth, or part of it, is sealed in {twin.rules.id}, and would become public here",
                     "Use a ledger of its own for this, with --ledger DIR.",
                 )
-            if not public and twin.rules.visibility == "public":
+            if twin.rules.visibility == "public":
                 raise Refused(
                     "truth-public-elsewhere",
-                    f"this truth is public in {twin.rules.id}, so anyone who reads this ledger has it",
+                    f"this truth, or part of it, is public in {twin.rules.id}, so anyone who reads this ledger has it",
                     "Run the blind benchmark in a ledger of its own: ledger init --ledger DIR",
                 )
-            if not public and twin.is_public:
-                notes.append(f"This truth was revealed in {twin.rules.id}. If that was shared, run: ledger disclose")
+            revealed |= share >= MOST
+        return revealed
+
+    def disclose_twins(self, transaction: Transaction, benchmarks: Iterable[str]) -> list[str]:
+        """Whatever is submitted against a truth that this ledger has revealed is not blind."""
+        notes = []
+        for benchmark in benchmarks:
+            state = self.state_for(benchmark)
+            if not (state.is_public or state.disclosures):
+                transaction.append(
+                    subject_of(benchmark), Disclosure(new_nonce(), _REVEALED_ELSEWHERE, None, None), state
+                )
+                notes.append(
+                    f"Recorded a disclosure in {benchmark}: {_REVEALED_ELSEWHERE}. Later submissions will not rank."
+                )
         return notes
 
     def _require_unexposed(self, rules: Rules, source: Digest | None, digests: Mapping[str, str]) -> None:
+        from evalledger.ledger.leaks import is_listed
         from evalledger.verify.audit.publication import read_file_list
 
         listings = filter(None, (rules.frozen, *rules.development_truth.values()))
-        exposed = {file.sha256 for listing in listings for file in read_file_list(self.public, listing)}
-        by_item: dict[str, set[str]] = {"": {source.sha256}} if source else {}
-        for path, sha256 in digests.items():
-            by_item.setdefault(path.partition("/")[0], set()).add(sha256)
-        if any(hashes <= exposed for hashes in by_item.values()):
+        listed = {file.sha256 for listing in listings for file in read_file_list(self.public, listing)}
+        if is_listed(listed, source.sha256 if source else None, digests):
             raise Refused(
                 "truth-exposed",
                 "this truth is among the frozen or development files, whose hashes are public",
                 "Publish the benchmark under a new id without it.",
             )
+
+    def _require_same_split(self, state: BenchmarkState, settled: "Settled") -> None:
+        """Without its split, a correction would bring the rows that gave feedback into the final ranks."""
+        had_split = _SPLIT in self.data_digests(state.truths[-1].body.commitment)
+        if is_table_task(state.rules.task) and had_split != (_SPLIT in settled.files):
+            message = f"the truth has {'a' if had_split else 'no'} split, and its correction must be the same in that"
+            raise BadInput(Problem(message, remedy=f"{'Add' if had_split else 'Remove'} the split column."))
 
     @property
     def _sources(self) -> Path:
@@ -154,11 +204,6 @@ class Truths(LedgerBase):
 
 def digests_of(files: Mapping[str, Content]) -> dict[str, str]:
     return {path: (digest_of_file(c) if isinstance(c, Path) else digest_of(c)).sha256 for path, c in files.items()}
-
-
-def _answers(digests: Mapping[str, str]) -> Iterable[str]:
-    """Two tables with the same answers are twins, whatever groups or splits come with them."""
-    return [digests[name] for name in ("label.npy", "value.npy") if name in digests] or sorted(digests.values())
 
 
 def _body(commitment: str, reason: str | None) -> TruthSeal | Amendment:

@@ -37,12 +37,6 @@ def benchmarks_in(database: Database) -> Iterator[BenchmarkState]:
     return filter(None, (database.state(subject_of(entry.body.rules.id)) for entry in database.publications()))
 
 
-def published_artifacts(state: BenchmarkState) -> list[str]:
-    rules = state.rules
-    named = (rules.items, rules.frozen, state.publication.body.manifest, *rules.development_truth.values())
-    return [digest.sha256 for digest in named if digest]
-
-
 def source_notes(state: BenchmarkState) -> list[str]:
     """The files that say where each truth was read from, so that a sandbox goes on hiding it."""
     return [f"{VAULT}/{SOURCES}/{truth.body.commitment}" for truth in state.truths]
@@ -77,7 +71,7 @@ def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: b
         small = [SETTINGS]
         for state in benchmarks_in(database):
             small += source_notes(state)
-            add_artifacts(published_artifacts(state))
+            add_artifacts([digest.sha256 for digest in state.published_artifacts()])
             for commitment in state.openable():
                 if commitment not in added and (opening := material.opening(commitment)) is not None:
                     added.add(commitment)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalledger.commitments import merkle
 from evalledger.commitments.keys import VerifierKey
-from evalledger.ledger.backup.contents import benchmarks_in, published_artifacts, source_notes
+from evalledger.ledger.backup.contents import benchmarks_in, source_notes
 from evalledger.ledger.backup.copies import Copy, Log
 from evalledger.ledger.files import sync_folder, write_durably
 from evalledger.ledger.store.creating import INSERT_ENTRY, SET_HEAD, new_database
@@ -17,8 +17,7 @@ from evalledger.ledger.store.keyring import Keyring, require_key_file
 from evalledger.ledger.store.layout import KEYS, SOURCES, VAULT
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf
 from evalledger.schemas.errors import Malformed, Refused
-from evalledger.verify.audit.replay import derived_columns
-from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns
 from evalledger.verify.material import Committed, encode_opening
 from evalledger.verify.record import decode_body, decode_header
 
@@ -71,7 +70,7 @@ def _rows(entries: Iterator[tuple[bytes, bytes]]) -> Iterator[tuple[object, ...]
 def _gather(folder: Path, state: BenchmarkState, copies: Sequence[Copy]) -> None:
     """Names come from the log and from openings that it binds, never from a copy. So does what is public."""
     public, sealed = LocalArtifacts(folder), LocalArtifacts(folder / VAULT)
-    for sha256 in published_artifacts(state):
+    for sha256 in (digest.sha256 for digest in state.published_artifacts()):
         _fetch(sha256, public, copies)
     openings = []
     for commitment, (role, author) in state.openable().items():

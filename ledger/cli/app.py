@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -98,6 +99,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     words = arguments[2:] if arguments[:1] == ["--ledger"] else arguments
+    output.named_ledger.set(next((value for flag, value in pairwise(arguments) if flag == "--ledger"), None))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a narrow code page must not end a command half-way
@@ -117,7 +119,9 @@ def _as_ledger_error(error: EvalLedgerError | OSError | sqlite3.Error) -> EvalLe
     problem = Problem(error.strerror or str(error), error.filename and str(error.filename))
     if isinstance(error, (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)):
         return BadInput(problem)
-    return Refused("io-error", str(problem), "Mend the cause and run the command again.")
+    return Refused(
+        "io-error", str(problem), "Mend the cause and run the command again. What it had recorded stays: see ledger log"
+    )
 
 
 def _report(error: EvalLedgerError, *, as_json: bool) -> int:

@@ -55,6 +55,9 @@ def score(
         list[str] | None,
         typer.Option(metavar="NAME=FILE", help="An external scorer's region results for a submission. Repeatable."),
     ] = None,
+    allow_stale: Annotated[
+        bool, typer.Option("--allow-stale", help="Record results that lack the model card's hashes, unranked.")
+    ] = False,
     frozen: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
     ] = None,
@@ -75,7 +78,11 @@ def score(
         confirm("Score now, and leave them unranked for good?", yes)
 
     with open_ledger(folder) as ledger:
-        scoring = ledger.score(benchmark, results=files, root=frozen, confirm=ask if sys.stdin.isatty() else None)
+        # `close` has told its caller who has yet to open. When a deadline passes, nobody is told.
+        must_ask = sys.stdin.isatty() or ledger.state_for(benchmark).close is None
+        scoring = ledger.score(
+            benchmark, results=files, allow_stale=allow_stale, root=frozen, confirm=ask if must_ask else None
+        )
         board, (status,) = ledger.leaderboard(benchmark), ledger.status(benchmark).benchmarks
     line = f"Recorded {counted(scoring.recorded, 'new score')}.\n"
     conclude(msgspec.structs.asdict(scoring) | {"rows": board.rows}, as_json, line)

@@ -1,14 +1,18 @@
 """How commands speak: results on stdout, everything else on stderr, and users' text only ever as text."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated, Any
 
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+named_ledger: ContextVar[str | None] = ContextVar("named_ledger", default=None)
+"""The `--ledger` of this command, which the next one will need too."""
 
 # Control characters and direction overrides could redraw the terminal or reorder what it shows.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -55,7 +59,9 @@ def conclude(result: Any, as_json: bool, *lines: str, then: str | None = None) -
 
 
 def next_step(command: str) -> None:
-    say(f"Next: {command}", color="cyan")
+    named = named_ledger.get()
+    where = f" --ledger {shlex.quote(named)}" if named and not command.startswith("ledger verify") else ""
+    say(f"Next: {command}{where}", color="cyan")
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[str] = ()) -> None:

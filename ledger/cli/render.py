@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from evalledger.ledger import wording
 from evalledger.ledger.cli.output import print_table, say
 from evalledger.ledger.wording import counted
+from evalledger.schemas.entries import OPERATOR
 
 if TYPE_CHECKING:
     from evalledger.verify.audit.findings import Finding
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from evalledger.verify.standings import Leaderboard, Row, Standings
 
 MAX_ROWS = 500
+_MAX_BOARDS = 10
 
 _COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
 
@@ -34,6 +36,8 @@ def _show_standings(standings: "Standings", metric: str | None, audited: bool, l
         return
     columns: dict[str, Any] = {"rank": lambda row: row.rank or "-"} if metric else {"entry": lambda row: row.entry}
     columns["name"] = lambda row: f"{row.name}@{row.entry}" if "replaced" in row.reasons else row.name
+    if any(row.author != OPERATOR for row in rows):
+        columns["author"] = wording.author
     if metric:
         columns[metric] = lambda row: wording.number(row.estimate)
         columns["95% interval"] = lambda row: wording.interval(row.ci95)
@@ -53,6 +57,8 @@ def _show_standings(standings: "Standings", metric: str | None, audited: bool, l
         say(f"... and {len(standings.rows) - len(rows):,} more; --json gives them all.")
     if not standings.final and any(row.estimate is not None for row in rows):
         say("These are interim scores, rounded to four significant digits.")
+    if standings.bands_by == "paired":
+        say("Bands come from the paired bootstrap, which can tell apart submissions whose own intervals overlap.")
 
 
 def _remark(row: "Row", metric: str | None) -> str:
@@ -60,10 +66,13 @@ def _remark(row: "Row", metric: str | None) -> str:
 
 
 def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
-    for benchmark in verdict.benchmarks[:MAX_ROWS]:
-        show_leaderboard(benchmark.leaderboard, audited=True, limit=MAX_ROWS)
-        _show_events(benchmark)
-        say()
+    if len(verdict.benchmarks) > _MAX_BOARDS:
+        _list_benchmarks(verdict.benchmarks)
+    else:
+        for benchmark in verdict.benchmarks:
+            show_leaderboard(benchmark.leaderboard, audited=True, limit=MAX_ROWS)
+            _show_events(benchmark)
+            say()
     for dating in verdict.anchors[-MAX_ROWS:]:
         when = f" by {wording.moment(dating.latest)}" if dating.latest else ""
         standing = "trusted" if dating.trusted else "observable only" if dating.method == "git" else "not trusted"
@@ -83,6 +92,12 @@ def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
             say(f"  signed by   {verdict.key} ({wording.TRUSTED_BY[verdict.trusted_by]})")
         if verdict.receipt is None:
             say(f"  the ledger holds {counted(verdict.other_benchmarks, 'other benchmark')}")
+
+
+def _list_benchmarks(benchmarks: "list[AuditedBenchmark]") -> None:
+    rows = [(b.state.rules.id, b.state.phase(b.time), len(b.state.submissions), b.recomputed) for b in benchmarks]
+    print_table(["benchmark", "phase", "submissions", "recomputed"], rows, right=("submissions", "recomputed"))
+    say("--json and --html give the standings of each.\n")
 
 
 def _show_events(benchmark: "AuditedBenchmark") -> None:

@@ -128,7 +128,7 @@ def compare(
         f"{found.metric} of {first} and {second}: {estimates}",
         f"difference {wording.number(found.difference)}, 95% paired interval {wording.interval(found.ci95)}",
         verdict,
-        "The interval is for this pair alone. The leaderboard's bands hold for all pairs at once."
+        "The interval is for this pair alone. After the reveal, the leaderboard's bands hold for all pairs at once."
         if found.preregistered
         else "The rules did not preregister this comparison, so it is exploratory, and for this pair alone.",
     )

@@ -14,9 +14,7 @@ from evalledger.ledger.files import new_output, require_new
 def verify(
     target: Annotated[
         str | None,
-        typer.Argument(
-            metavar="FOLDER|FILE|URL", help="A ledger, bundle or receipt. By default the nearest ledger."
-        ),
+        typer.Argument(metavar="FOLDER|FILE|URL", help="A ledger, bundle or receipt. By default the nearest ledger."),
     ] = None,
     key: Annotated[
         str | None, typer.Option(metavar="VKEY|FILE", help="The ledger's public key, got from its operator.")
@@ -36,6 +34,10 @@ def verify(
     ] = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the verdict to this new file, as one web page.")
+    ] = None,
+    extract: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write the public truth, predictions and reports to this new folder."),
     ] = None,
     folder: Folder = None,
     as_json: Json = False,
@@ -57,6 +59,7 @@ def verify(
         frozen=frozen,
         identity=identity,
         keep_reports=html is not None,
+        extract=extract,
     )
     if html:
         from evalledger.ledger.pages.verdicts import verdict_page

@@ -9,10 +9,10 @@ from evalledger.ledger.pages.timeline import TimedAnchor
 from evalledger.ledger.pages.view import View
 from evalledger.ledger.trusting import load_trust
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
-from evalledger.verify.evidence import anchored_size, date_anchor
+from evalledger.verify.evidence import Dater, anchored_size
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, subject_of
+from evalledger.verify.record import subject_of
 from evalledger.verify.results import results_of
 from evalledger.verify.standings import leaderboard
 
@@ -34,7 +34,8 @@ class Viewer:
 
     def __init__(self, ledger: LedgerBase, trust: list[PathLike]) -> None:
         self._ledger, self._database = ledger, ledger.database
-        self._trust = load_trust(trust=trust)
+        trusted = load_trust(trust=trust)
+        self._dater = Dater(ledger.database.checkpoint, trusted.roots, trusted.policies)
         self._seen: Recent[str, Seen] = Recent(CACHED_ROWS, _weight)
         self._anchors: list[TimedAnchor] = []
         self._examiner: Examiner | None = None
@@ -80,14 +81,8 @@ class Viewer:
 
     def _dated_anchors(self) -> list[TimedAnchor]:
         if self._database.count(Anchor.kind, LEDGER_SUBJECT) > len(self._anchors):
-            by_size: dict[int, list[Entry[Anchor]]] = {}
-            for at, anchor in enumerate(self._database.ledger_state(anchors=True).anchors):
-                earlier = by_size.setdefault(anchor.body.size, [])
-                if at == len(self._anchors):
-                    checkpoint = self._database.checkpoint(anchor.body.size)
-                    dating = date_anchor(anchor, checkpoint, earlier, self._trust.roots, self._trust.policies)
-                    self._anchors.append(TimedAnchor(dating, anchor.time))
-                earlier.append(anchor)
+            for anchor in self._database.ledger_state(anchors=True).anchors[len(self._anchors) :]:
+                self._anchors.append(TimedAnchor(self._dater.date(anchor), anchor.time))
         return self._anchors
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from evalledger.commitments.digests import digest_of, encode_file_list
+from evalledger.commitments.digests import check_file_list, digest_of, encode_file_list
+from evalledger.ledger.leaks import sorted_into_class_folders
 from evalledger.ledger.reading.cards import read_contract
 from evalledger.ledger.reading.folders import hash_tree, walk
 from evalledger.ledger.reading.options import TableOptions, TableSource
@@ -69,6 +70,12 @@ def draft(
     for each in (each for files in file_lists for each in files if secret and each.sha256 == secret.sha256):
         remedy = "Leave it out. Commit it after publishing, which seals it under a salt."
         raise BadInput(Problem("holds the truth, and its hash would let anyone test guesses", each.path, remedy=remedy))
+    for files in file_lists if manifest.classes and manifest.visibility != "public" else ():
+        if example := sorted_into_class_folders(files, listed, manifest.classes or ()):
+            remedy = "Put the items in one folder, and freeze that."
+            raise BadInput(
+                Problem("lies in a folder named after its class, and paths are public", example, remedy=remedy)
+            )
     rules = resolve(
         manifest,
         items=digest_of(listed.data) if len(listed) else None,
@@ -175,6 +182,10 @@ def _same_file(first: str, second: str) -> bool:
 
 
 def _name_of(files: list[ListedFile]) -> Digest:
+    try:
+        check_file_list(files)
+    except Malformed as error:
+        raise BadInput(Problem(f"these files cannot be frozen: {error}", remedy="Rename them.")) from error
     return digest_of(encode_file_list(files))
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import posixpath
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from evalledger.ledger.progress import progress
@@ -76,6 +77,7 @@ def settle_region_predictions(tree: Tree, rules: Rules, items: Items) -> Settled
     notes = [f"Left out {name}, which looks like a mask." for name in placement.lost_masks]
     if absent := [region for region in items.ids if region not in regions]:
         notes.append(f"There is no prediction for {_some(absent)}. A missing region bars ranking.")
+    has_failures = bool(absent)
     with progress("Checking the predictions", len(regions)) as advance:
         for region in regions.values():
             try:
@@ -83,12 +85,13 @@ def settle_region_predictions(tree: Tree, rules: Rules, items: Items) -> Settled
                     if warning := adapter.inspect(region, rules):
                         notes.append(f"Region {region.id}: {warning}.")
             except RegionFailure as failure:
+                has_failures = True
                 causes = "; ".join(map(str, _problems_of(failure, placement.origins[region.id])[:_NAMES_SHOWN]))
                 notes.append(f"Region {region.id} will fail, which bars ranking. {causes}.")
             except Unsupported as error:
                 notes.append(f"Region {region.id} was not checked: {error}.")
             advance(1)
-    return _settled(tree, placement, notes)
+    return replace(_settled(tree, placement, notes), has_failures=has_failures)
 
 
 def sample_files(rules: Rules, items: Items) -> dict[str, bytes]:

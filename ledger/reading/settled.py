@@ -14,3 +14,5 @@ class Settled:
     """The table or zip that they were read from."""
     notes: list[str] = field(default_factory=list)
     """What the user should hear about how their input was read."""
+    has_failures: bool = False
+    """Whether some row or region is already known to be missing or unusable."""

@@ -73,7 +73,7 @@ def prepare(
     if rules:
         prepared.preflight = preflight_of(rules, model.card if model else None, declaration)
         prepared.bars = model_reasons(rules, prepared.preflight)
-        if "missing.npy" in settled.files and is_table_task(rules.task):
+        if settled.has_failures:
             prepared.bars.append("failures")
     return prepared
 

@@ -23,13 +23,12 @@ from evalledger.schemas.entries import BENCHMARK_BODIES, AboutSubmission, Body, 
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.schemas.primitives import format_time
 from evalledger.schemas.protocol import API, BenchmarkExcerpt, ProvenEntry
-from evalledger.verify.audit.receipt import receipt_extra
 from evalledger.verify.audit.trust import proven_entry
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, decode_header, subject_of
+from evalledger.verify.record import Entry, decode_header, receipt_extra, subject_of
 
 _EVENT_KINDS = [kind for kind, body in BENCHMARK_BODIES.items() if "name" not in body.__struct_fields__]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from evalledger.ledger.reading.folders import UNPORTABLE, MAX_FILES
+from evalledger.ledger.reading.folders import MAX_FILES, UNPORTABLE
 from evalledger.ledger.sandbox.hiding import LEDGER_MARK, Secrets, is_within
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.verify.archives import CLUTTER

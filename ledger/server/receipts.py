@@ -6,7 +6,7 @@ from evalledger.commitments.notes import Signer, sign_note
 from evalledger.commitments.receipts import Receipt
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.audit.receipt import receipt_extra
+from evalledger.verify.record import receipt_extra
 
 
 def receipt_again(ledger: Ledger, index: int) -> bytes:

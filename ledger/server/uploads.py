@@ -14,11 +14,13 @@ from evalledger.ledger.files import staging
 from evalledger.ledger.remote.sizes import MAX_OPENING_BYTES, oversize
 from evalledger.ledger.server.rejections import Rejection, too_large, unavailable
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf, Shelves
+from evalledger.schemas.entries import Submission
 from evalledger.schemas.errors import EvalLedgerError, Malformed
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.material import decode_opening
+from evalledger.verify.record import Entry
 
 
 class Upload:
@@ -47,7 +49,8 @@ class Upload:
         if self.spool.read(1):
             raise _mismatch("the upload goes on after its last file")
         self._digests = {file.sha256 for file in files}
-        submission = SubmissionState(0, "", "", self._author, self._commitment, False, None, 0, "held")
+        body = Submission("", "", self._author, 1, self._commitment, False, None, False, None)
+        submission = SubmissionState.of(Entry(0, "", b"", body))
         try:
             Examiner(state, Shelves(self, ledger.public)).check_predictions(submission)
         except Malformed as error:

@@ -51,6 +51,13 @@ _OWNER_SLICE = _SLICE_WITH.format(
     named=f"SELECT coalesce(({_NAMED} AND +kind = '{Submission.kind}' ORDER BY position DESC LIMIT 1), ({_NAMED}))"
 )
 
+_BY_AUTHOR = f"FROM entries WHERE kind = '{Submission.kind}' AND subject = :subject AND author"
+_SUBMISSIONS = f"""
+    WITH RECURSIVE authors(this) AS (
+        SELECT '' UNION ALL SELECT (SELECT min(author) {_BY_AUTHOR} > this) FROM authors WHERE this IS NOT NULL)
+    SELECT coalesce(sum(json_extract(body, '$.sequence')), 0) FROM entries
+    WHERE position IN (SELECT (SELECT max(position) {_BY_AUTHOR} = this) FROM authors)"""
+
 
 def connect(path: Path, query: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{query}"
@@ -161,6 +168,11 @@ class Database:
 
     def count(self, kind: str, subject: str) -> int:
         count: int = self._value("SELECT count(*) FROM entries WHERE kind = ? AND subject = ?", kind, subject)
+        return count
+
+    def count_submissions(self, subject: str) -> int:
+        """The sum of each author's last sequence number, so the cost grows with the authors only."""
+        count: int = self.connection.execute(_SUBMISSIONS, {"subject": subject}).fetchone()[0]
         return count
 
     def any_before(self, kind: str, subject: str, index: int) -> bool:

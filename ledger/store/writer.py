@@ -23,10 +23,9 @@ from evalledger.ledger.store.standing import Standing
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header
 from evalledger.schemas.errors import BadInput, Malformed, Refused
 from evalledger.schemas.primitives import FORMAT_VERSION, format_time
-from evalledger.verify.audit.replay import derived_columns
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
-from evalledger.verify.lifecycle.state import BenchmarkState, lookup_keys
+from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, lookup_keys
 from evalledger.verify.record import Entry, decode_body, decode_header, encode_body, encode_header
 
 MAX_LEAP = timedelta(days=366)

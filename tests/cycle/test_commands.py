@@ -251,6 +251,8 @@ def test_a_split_keeps_private_rows_for_the_final_score(cli, tables):
     cli("commit", "predictions", "b", "wrong3.csv", "--name", "m")
     assert [(row["estimate"], row["n"]) for row in cli("score", "b", "--json").json["rows"]] == [(0.25, 4)]
     cli("close", "b")
+    Path("unsplit.csv").write_text("\n".join([header, *lines]))
+    assert "split" in cli("amend", "b", "unsplit.csv", "--reason", "a typo", expect=2).err
     assert [(row["estimate"], row["n"]) for row in cli("score", "b", "--json").json["rows"]] == [(1, 8)]
     cli("verify")
 
@@ -294,3 +296,72 @@ def test_demo_leaves_the_user_alone(cli, tmp_path, monkeypatch):
     verdicts = cli("demo", "--json").json
     assert (verdicts["honest"]["status"], verdicts["forged"]["findings"][0]["code"]) == ("pass", "truth-mismatch")
     assert not list(tmp_path.iterdir())
+
+
+def test_items_cannot_be_frozen_in_their_class_folders(cli, tables):
+    for n in range(12):
+        for folder in (f"test/{'ab'[n % 2]}", "flat", "train/a", "train/b"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            Path(folder, f"i{n}.jpg").write_text(f"{folder}{n}")
+    cli("init")
+    command = ["publish", "--id", "b", "--task", "classification", "--items", "truth.csv", "--yes", "--freeze"]
+    assert "named after its class" in cli(*command, "test", expect=2).err
+    cli(*command, "flat", "--freeze", "train")
+
+
+def test_much_of_a_sealed_truth_is_as_bad_as_all_of_it(cli, publish):
+    publish()
+    for name in ("truth.csv", "wrong0.csv"):
+        Path(f"part-{name}").write_text("".join(Path(name).read_text().splitlines(keepends=True)[:10]))
+    for arguments in (["truth.csv", "wrong0.csv", "--classes", "b,a"], ["part-truth.csv", "part-wrong0.csv"]):
+        assert refusal(cli, "evaluate", *arguments)["code"] == "truth-sealed-elsewhere"
+    Path("other.csv").write_text("id,label\n" + "".join(f"i{n},{'ab'[n // 6]}\n" for n in range(12)))
+    cli("evaluate", "other.csv", "wrong0.csv")
+
+
+def test_a_truth_column_beside_a_models_output_is_not_scored(cli, tables):
+    lines = Path("truth.csv").read_text().splitlines()[1:]
+    Path("output.csv").write_text("id,label,resnet\n" + "".join(f"{line},a\n" for line in lines))
+    assert "--prediction-column" in cli("evaluate", "truth.csv", "output.csv", expect=2).err
+    done = cli("evaluate", "truth.csv", "output.csv", "--prediction-column", "resnet", "--ledger", "my ledger")
+    assert "0.5000" in done.out
+    assert done.out.endswith("--ledger 'my ledger'\n")
+
+
+def test_a_reviewer_extracts_what_was_verified(cli, publish):
+    publish()
+    cli("commit", "predictions", "b", "wrong1.csv", "--name", "m", "--author", "team")
+    cli("export", "b", "--out", "sealed.zip")
+    for target, out in (("sealed.zip", "from-bundle"), (".ledger", "from-folder")):
+        cli("verify", target, "--extract", out)
+        assert not list(Path(out).iterdir())
+    cli("reveal", "b", "--yes")
+    cli("export", "b", "--out", "b.zip")
+    assert "team" in cli("verify", "b.zip", "--extract", "out").out
+    for ours, theirs in (("truth-1/truth.csv", "truth.csv"), ("submissions/3-m/predictions.csv", "wrong1.csv")):
+        assert set(Path("out/b", ours).read_text("utf-8-sig").split()) == set(Path(theirs).read_text().split())
+    assert json.loads(Path("out/b/submissions/3-m/report-1.json").read_bytes())["estimate"] == 11 / 12
+    cli("init", "--ledger", "stranger")
+    cli("verify", "b.zip", "--key", cli("key", "--ledger", "stranger").out.strip(), "--extract", "never", expect=1)
+    assert not Path("never").exists()
+
+
+def test_a_truth_revealed_in_one_benchmark_is_disclosed_in_the_others(cli, publish):
+    publish()
+    Path("larger.csv").write_text(Path("truth.csv").read_text() + "".join(f"j{n},a\n" for n in range(30)))
+
+    def seal(benchmark, truth="truth.csv"):
+        cli("publish", "--id", benchmark, "--task", "classification", "--items", truth, "--yes")
+        cli("commit", "truth", benchmark, truth)
+
+    def order(benchmark, name, path="truth.csv"):
+        return cli("commit", "predictions", benchmark, path, "--name", name, "--json").json["order"]
+
+    seal("beside")
+    seal("larger", "larger.csv")
+    assert order("beside", "before") == "blind"
+    assert "about 29% of the sealed truth of larger" in cli("reveal", "b", "--yes").err
+    seal("later")
+    orders = order("beside", "after"), order("later", "after"), order("larger", "after", "larger.csv")
+    assert orders == ("not-blind", "not-blind", "blind")
+    cli("verify")

@@ -99,3 +99,13 @@ def test_a_report_on_very_many_classes_leaves_the_matrix_out():
     with Ledger() as ledger:
         metrics = ledger.report(result.benchmark, "m").metrics
     assert (metrics["confusion_matrix"], metrics["macro_f1"], verify().status) == (None, 1, "pass")
+
+
+def test_booleans_series_and_columns_as_r_names_them():
+    truth = pd.DataFrame({"id": IDS, "label": [n % 2 for n in range(12)]})
+    models = {
+        "booleans": pd.DataFrame({"id": IDS, "prediction": truth.label == 1}),
+        "series": truth.set_index("id").label.rename(None).iloc[::-1],
+        "r": pd.DataFrame({"id": IDS, "X0": 0.9 - 0.8 * truth.label, "X1": 0.1 + 0.8 * truth.label}),
+    }
+    assert [row.estimate for row in evaluate(truth, models).rows] == [1, 1, 1]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support import regions
 from support.regions import as_json, dataset_manifest, region_results, write_files, write_model
 
@@ -58,6 +59,7 @@ def test_a_scroliq_manifest_is_scored_and_recomputed(cli, task, metric, files, f
     partial = write_files("partial", {name: data for name, data in predictions.items() if not name.startswith("r3")})
     card, leaky = write_model("model"), write_model("leaky", training_data=["scroll/test"])
     cli("check", "scroll", whole, "--model", card)
+    assert "missing or failed" in cli("check", "scroll", partial, "--model", card, expect=1).out
     assert "training_overlap" in cli("check", "scroll", whole, "--model", leaky, expect=1).out
     cli(
         "commit",
@@ -103,7 +105,9 @@ def test_an_external_scorers_results_are_recomputed_in_aggregate(cli):
     cli("commit", "predictions", "scroll", "broken.json", "--name", "broken", "--model", card, expect=2)
     cli("close", "scroll")
     assert "$.regions[0]" in cli("score", "scroll", "--results", "given=broken.json", expect=2).err
-    scored = cli("score", "scroll", "--results", "given=results.json", "--results", "stale=stale.json")
+    both = ["score", "scroll", "--results", "given=results.json", "--results", "stale=stale.json"]
+    assert "stale.json:$.provenance" in cli(*both, expect=2).err
+    scored = cli(*both, "--allow-stale")
     assert "--results forgotten=FILE" in scored.err
     assert cli("report", "scroll", "stale", "--json").json["reasons"] == ["stale-provenance"]
     rows = audited_rows(cli, expect=3)

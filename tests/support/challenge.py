@@ -65,7 +65,7 @@ class Challenge:
         author = str(key.verifier)
         state = self.ledger.state_for(self.id, name, author)
         sealed = self.ledger.seal(state, "predictions", declared(labels(codes)), author)
-        self.ledger.keep(sealed)
+        self.ledger.keep(state, sealed)
         fields = {"name": name, "author": author, "sequence": state.sequences.get(author, 0) + 1}
         fields |= {"commitment": sealed.commitment, "hash_only": hash_only}
         signature = key.sign(submission_message(publication=state.publication_hash, **fields)).hex()

@@ -186,7 +186,8 @@ def _require_done(scenario, goal):
     with Ledger(scenario.folder) as ledger:
         for state in (ledger.state(each.rules.id) for each in ledger.states()):
             shown = {path.stem for path in ledger.public.parts()[1].iterdir()}
-            assert shown == (set(state.openable()) if state.is_public else set()), "the public shelf is wrong"
+            # A public benchmark's files go out before their entry, so a failed attempt may leave some over.
+            assert shown >= set(state.openable()) if state.is_public else not shown, "the public shelf is wrong"
         assert ledger.keyring.path(ledger.keys[-1]).exists(), "the key is lost"
 
 

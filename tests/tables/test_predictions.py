@@ -58,7 +58,7 @@ def test_values_are_kept_as_given(file):
         ("id,cat,Cat,dog\na,0,0,1\nb,0,0,1\n", "two columns"),
         ("id,prediction,cat,dog\na,cat,0.25,0.75\nb,cat,0.5,0.5\n", "contradicts"),
         ("id,probability\na,0.75\nb,0\n", "named as the class"),
-        ("id,prediction\na,0.75\nb,cat\n", "name the column after the class"),
+        ("id,prediction\na,0.75\nb,cat\n", "name this one after its class"),
     ],
 )
 def test_what_are_not_probabilities(file, refused, text, words):

@@ -9,11 +9,6 @@ from evalledger.verify.audit.trust import Trust, proven_entry
 from evalledger.verify.audit.verdict import Verdict
 
 
-def receipt_extra(header: bytes, body: bytes) -> bytes:
-    """A receipt carries its entry in its `extra` field, which the proof then authenticates."""
-    return header + b"\n" + body
-
-
 def audit_receipt(receipt: Receipt, trust: Trust) -> Verdict:
     findings = Findings()
     verdict = Verdict("fail", [])

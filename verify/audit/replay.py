@@ -17,9 +17,10 @@ from evalledger.schemas.entries import (
 )
 from evalledger.schemas.errors import EvalLedgerError, Unsupported
 from evalledger.verify.audit.findings import Findings
+from evalledger.verify.audit.signatures import Signatures
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
-from evalledger.verify.lifecycle.state import BenchmarkState, lookup_keys
+from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns
 from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time
 
 StoredEntry = tuple[Any, ...]
@@ -33,11 +34,6 @@ class _Stopped(Unsupported):
     code = "audit-stopped"
 
 
-def derived_columns(position: int, nodes: bytes, header: Header, body: Body) -> tuple[Any, ...]:
-    """All that a database stores about an entry besides its bytes."""
-    return (position, nodes, header.subject, header.kind, *lookup_keys(body))
-
-
 class Replay:
     """Reads a log from its first entry. With `only`, the bodies of other subjects must be withheld."""
 
@@ -49,6 +45,7 @@ class Replay:
         """Subjects with an entry from a later release, after which nothing about them can be judged."""
         self.time = ""
         self._findings, self._only = findings, only
+        self._signatures = Signatures(findings)
         self._frontier = merkle.Frontier()
         self._nodes = bytearray()
         self._next_index = 0
@@ -71,6 +68,18 @@ class Replay:
         return bytes(self._nodes[start : start + merkle.HASH_BYTES])
 
     def run(self, entries: Iterable[StoredEntry]) -> None:
+        try:
+            self._read_all(entries)
+        finally:
+            self._signatures.finish()
+        for gap in self._gaps:
+            self._findings.fail("entry-dropped", f"{len(gap):,} entries are missing from index {gap.start}", gap.start)
+        if not self.size:
+            self._findings.fail("log-empty", "the log has no entries")
+        elif not (self.ledger.keys or self.is_unjudged() or self._findings.status == "fail"):
+            self._findings.fail("genesis-misplaced", "the log does not begin with its genesis", 0)
+
+    def _read_all(self, entries: Iterable[StoredEntry]) -> None:
         prev = ZERO_HASH
         for position, stored in enumerate(entries):
             if not position & 0xFF and self._findings.total > MAX_FINDINGS:
@@ -93,12 +102,6 @@ class Replay:
                         self._findings.fail("derived-mismatch", "a stored node or look-up column is wrong", position)
                     self._follow(Entry(position, header.time, leaf, body), header.subject, prev)
             prev = leaf.hex()
-        for gap in self._gaps:
-            self._findings.fail("entry-dropped", f"{len(gap):,} entries are missing from index {gap.start}", gap.start)
-        if not self.size:
-            self._findings.fail("log-empty", "the log has no entries")
-        elif not (self.ledger.keys or self.is_unjudged() or self._findings.status == "fail"):
-            self._findings.fail("genesis-misplaced", "the log does not begin with its genesis", 0)
 
     def _check_header(self, position: int, header: Header, prev: str) -> None:
         """Step 1."""
@@ -164,7 +167,8 @@ class Replay:
                 self.ledger.apply(entry)
                 return
             state = self.benchmarks.get(subject)
-            admit(state, subject, entry.time, body)
+            self._signatures.entry = entry.index
+            admit(state, subject, entry.time, body, self._signatures.holds)
         except EvalLedgerError as error:
             self._note(error, error.code, entry.index, subject)
         else:

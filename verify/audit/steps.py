@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
+from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Unsupported
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.publication import check_publication
@@ -13,11 +13,9 @@ from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access, ScoreAudit
 from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history, check_key
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
-from evalledger.verify.evidence import Dating, anchored_size, backdated, date_anchor, listed_cosigners
+from evalledger.verify.evidence import Dater, Dating, anchored_size, backdated
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.material import Material
-from evalledger.verify.record import Entry
-from evalledger.verify.standings import leaderboard
 
 
 class Source(Material, Protocol):
@@ -42,6 +40,8 @@ class AuditOptions:
     """Hears of each submission checked."""
     also: Callable[[Examiner, Findings], None] = lambda _examiner, _findings: None
     """A further check on each benchmark, by a caller who holds something that the input does not."""
+    read: Callable[[AuditedBenchmark, Examiner], None] = lambda _benchmark, _examiner: None
+    """Is handed each benchmark whose contents the input opens, if nothing has failed."""
 
 
 def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> Verdict:
@@ -62,6 +62,9 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
         verdict.predecessor = replay.ledger.predecessor
         verdict.other_benchmarks = len(replay.subjects - {LEDGER_SUBJECT, *replay.benchmarks, source.only})
         verdict.benchmarks = [] if findings.status == "fail" else benchmarks
+        for each in verdict.benchmarks:
+            if each.state.is_public or source.access == "auditor":
+                options.read(each, Examiner(each.state, source))
     verdict.status, verdict.findings = findings.status, findings.as_list()
     return verdict
 
@@ -75,16 +78,10 @@ def _memory_as_unsupported() -> Iterator[None]:
 
 
 def _check_anchors(replay: Replay, trust: Trust, findings: Findings) -> list[Dating]:
-    datings = []
-    # For each size, the first anchor of each listed witness: all that a later one needs to complete a quorum.
-    firsts: dict[int, dict[tuple[str, bytes], Entry[Anchor]]] = {}
+    datings, dater = [], Dater(replay.checkpoint_at, trust.roots, trust.policies)
     for anchor in replay.ledger.anchors:
         with findings.catching("anchor-invalid", anchor.index):
-            earlier = firsts.setdefault(anchor.body.size, {})
-            checkpoint = replay.checkpoint_at(anchor.body.size)
-            datings.append(date_anchor(anchor, checkpoint, earlier.values(), trust.roots, trust.policies))
-            for cosigner in listed_cosigners(anchor.body, trust.policies):
-                earlier.setdefault(cosigner, anchor)
+            datings.append(dater.date(anchor))
     return datings
 
 
@@ -103,6 +100,5 @@ def _check_benchmarks(
         options.also(examiner, findings)
         scores = ScoreAudit(examiner, findings, source.access, replay.time, options.keep_reports)
         results = scores.run(options.advance)
-        board = leaderboard(state, results, time=replay.time, anchored_size=anchored_size(state, trusted))
-        audited.append(AuditedBenchmark(state, board, scores.reports))
+        audited.append(AuditedBenchmark(state, results, replay.time, anchored_size(state, trusted), scores.reports))
     return audited

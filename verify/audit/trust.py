@@ -15,7 +15,7 @@ from evalledger.schemas.entries import Body, Header, Submission
 from evalledger.schemas.errors import EvalLedgerError, Refused
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
-from evalledger.verify.lifecycle.rules import is_signed_for
+from evalledger.verify.lifecycle.rules import authorship
 from evalledger.verify.record import decode_body, decode_header, encode_header
 
 if TYPE_CHECKING:
@@ -155,7 +155,8 @@ def _check_receipt(receipt: Receipt, seen: UnverifiedCheckpoint, replay: Replay,
         findings.fail("entry-left-out", message, receipt.index, expected=seen.note.encode().decode())
     # A bundle withholds other benchmarks' bodies, so only its author can show that one was filed there.
     for subject, state in replay.benchmarks.items():
-        if subject != header.subject and isinstance(body, Submission) and is_signed_for(state, body):
+        claim = authorship(state, body) if subject != header.subject and isinstance(body, Submission) else None
+        if isinstance(body, Submission) and claim and claim.holds():
             message = f"{body.name} was signed for {state.rules.id}, and is filed under another benchmark"
             findings.fail("entry-left-out", message, receipt.index)
 

@@ -1,6 +1,7 @@
 """What an audit concludes, and what it leaves unshown."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -10,8 +11,8 @@ from evalledger.commitments.encoding import to_base64
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Finding, Status
 from evalledger.verify.evidence import Dating
-from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.standings import Leaderboard, Row
+from evalledger.verify.lifecycle.state import BenchmarkState, is_key
+from evalledger.verify.standings import Leaderboard, Results, Row, leaderboard
 
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -19,9 +20,26 @@ EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 @dataclass
 class AuditedBenchmark:
     state: BenchmarkState
-    leaderboard: Leaderboard
+    results: Results
+    time: str
+    anchored_size: int
     reports: dict[tuple[int, int], Report]
     """By submission and truth version. Filled only for a public benchmark, and only if asked for."""
+
+    @cached_property
+    def leaderboard(self) -> Leaderboard:
+        return leaderboard(self.state, self.results, time=self.time, anchored_size=self.anchored_size)
+
+    @property
+    def recomputed(self) -> int:
+        """How many submissions had their score under the latest truth recomputed."""
+        latest = len(self.state.truths)
+        return sum(version == latest and each.recomputed != "none" for (_, version), each in self.results.items())
+
+    @property
+    def rests_on_own_clock(self) -> bool:
+        blind = self.state.rules.visibility != "public"
+        return blind and next(reversed(self.state.submissions), -1) >= self.anchored_size
 
 
 @dataclass
@@ -49,22 +67,22 @@ class Verdict:
         """What even a PASS of this input does not prove."""
         if self.receipt is not None:
             return ["A receipt shows that one entry is in the log, and nothing about the other entries or any score."]
-        rows, states = self.rows, [benchmark.state for benchmark in self.benchmarks]
+        states = [benchmark.state for benchmark in self.benchmarks]
         remarks = [
             "No ledger proves that the holder of the truth kept it to themselves, or that no second ledger exists.",
             "Entries made after this checkpoint, such as a correction or a withdrawal, are not seen.",
         ]
         if any(state.rules.visibility == "public" for state in states):
             remarks.append("Submissions of order `open` were made against public truth: no blindness is claimed.")
-        if any(row.evidence == "self-asserted" and row.order != "open" for row in rows):
+        if any(benchmark.rests_on_own_clock for benchmark in self.benchmarks):
             remarks.append("Without a trusted anchor, times rest on the operator's own clock.")
-        if any(row.by_operator for row in rows):
+        if any(not is_key(author) for state in states for author in state.sequences):
             remarks.append("Submissions with no author's signature were entered by the holder of the truth.")
         if any(len(state.truths) > 1 for state in states):
             remarks.append("A correction may have been made with the predictions in view: compare the standings.")
-        if any("unopened" in row.reasons for row in rows):
+        if any(each.opening == "awaited" for state in states for each in state.submissions.values()):
             remarks.append("The log cannot tell whether an unopened submission's author or the operator held it back.")
-        if any(row.recomputed == "aggregate" for row in rows):
+        if any(each.results and each.state.rules.scorer == "external" for each in self.benchmarks):
             remarks.append("Region scores from an external scorer are the operator's word; their mean was recomputed.")
         if any(state.rules.evaluation_data is not None for state in states):
             remarks.append("What a model was trained on is its author's word.")

@@ -1,7 +1,7 @@
 """Whether an entry may follow a benchmark's state. Every refusal has its own code."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalledger.commitments.keys import parse_vkey
 from evalledger.schemas.entries import (
@@ -33,18 +33,67 @@ from evalledger.verify.record import (
 )
 from evalledger.verify.resolution import incoherences
 
+BAD_SIGNATURE = "the author's signature is missing or does not hold"
 FEEDBACK_DIGITS = 4
 MAX_TRUTH_VERSIONS = 100  # each one has every submission scored again
 
 
-def admit(state: BenchmarkState | None, subject: str, time: str, body: Body) -> None:
+class Authorship(NamedTuple):
+    """What an entry's author must have signed."""
+
+    author: str
+    message: bytes
+    signature: str | None
+
+    def holds(self) -> bool:
+        try:
+            return parse_vkey(self.author).verifies(self.message, bytes.fromhex(self.signature or ""))
+        except Malformed:
+            return False
+
+
+def admit(
+    state: BenchmarkState | None,
+    subject: str,
+    time: str,
+    body: Body,
+    holds: Callable[[Authorship], bool] = Authorship.holds,
+) -> None:
     """Raise `Refused` unless `body` may be recorded at `time`, or `Unsupported` for rules of a later release."""
     if isinstance(body, Publication):
         _publication(state, subject, time, body)
     elif state is None:
         raise Refused("unpublished", "the benchmark has not been published")
+    elif (claim := authorship(state, body)) and not holds(claim):
+        remedy = (
+            "Only its author can withdraw it. The operator can disqualify." if isinstance(body, Withdrawal) else None
+        )
+        raise Refused("author-signature", BAD_SIGNATURE, remedy)
     else:
         _RULES[type(body)](state, time, body)
+
+
+def authorship(state: BenchmarkState, body: Body) -> Authorship | None:
+    """None for an entry that is the operator's, and so neither needs nor has a signature of its own."""
+    if isinstance(body, Submission) and (body.signature is not None or is_key(body.author)):
+        message = submission_message(
+            publication=state.publication_hash,
+            name=body.name,
+            author=body.author,
+            sequence=body.sequence,
+            commitment=body.commitment,
+            hash_only=body.hash_only,
+        )
+        return Authorship(body.author, message, body.signature)
+    if isinstance(body, Withdrawal) and ((submission := _target(state, body)).signed or body.signature is not None):
+        message = withdrawal_message(
+            publication=state.publication_hash,
+            commitment=submission.commitment,
+            submission=submission.index,
+            reason=body.reason,
+        )
+        return Authorship(submission.author, message, body.signature)
+    return None
 
 
 def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, late: bool) -> None:
@@ -76,19 +125,6 @@ def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, l
             f"{author} has made the {rules.max_submissions} submission(s) that {rules.id} allows each author",
             None if is_key(author) else "To commit on a team's behalf, name the team with --author.",
         )
-
-
-def is_signed_for(state: BenchmarkState, body: Submission) -> bool:
-    """Whether the author signed this submission, for this very benchmark."""
-    message = submission_message(
-        publication=state.publication_hash,
-        name=body.name,
-        author=body.author,
-        sequence=body.sequence,
-        commitment=body.commitment,
-        hash_only=body.hash_only,
-    )
-    return _signature_holds(body.author, message, body.signature)
 
 
 def rounded_for_feedback(summary: Summary) -> Summary:
@@ -140,11 +176,8 @@ def _enrolment(state: BenchmarkState, time: str, body: Enrolled) -> None:
 
 
 def _submission(state: BenchmarkState, time: str, body: Submission) -> None:
-    if body.signature is not None or is_key(body.author):
-        if not is_signed_for(state, body):
-            raise Refused("author-signature", "the author's signature is missing or does not hold")
-        if body.failure is not None:
-            raise Refused("failure-unsigned", "only the operator's own submissions can be recorded as failed")
+    if body.failure is not None and is_key(body.author):
+        raise Refused("failure-unsigned", "only the operator's own submissions can be recorded as failed")
     admit_attempt(state, time, name=body.name, author=body.author, late=body.late)
     due = state.sequences.get(body.author, 0) + 1
     if body.sequence != due:
@@ -162,17 +195,7 @@ def _opening(state: BenchmarkState, time: str, body: Opened) -> None:
 
 
 def _withdrawal(state: BenchmarkState, time: str, body: Withdrawal) -> None:
-    submission = _target(state, body)
-    if body.signature is not None or submission.signed:
-        message = withdrawal_message(
-            publication=state.publication_hash,
-            commitment=submission.commitment,
-            submission=submission.index,
-            reason=body.reason,
-        )
-        if not _signature_holds(submission.author, message, body.signature):
-            raise Refused("author-signature", "only the author's own key can withdraw", "The operator can disqualify.")
-    if submission.withdrawal:
+    if _target(state, body).withdrawal:
         raise Refused("already-withdrawn", f"{body.name} is already withdrawn")
 
 
@@ -242,18 +265,11 @@ def _target(state: BenchmarkState, body: AboutSubmission) -> SubmissionState:
     return submission
 
 
-def _signature_holds(author: str, message: bytes, signature: str | None) -> bool:
-    try:
-        return parse_vkey(author).verifies(message, bytes.fromhex(signature or ""))
-    except Malformed:
-        return False
-
-
 def _require_truth(state: BenchmarkState) -> None:
     if not state.truths:
-        raise Refused(
-            "truth-not-sealed", "no truth is sealed yet", f"Run: ledger commit truth {state.rules.id} TRUTH_FILE"
-        )
+        when = "After the close, run" if state.rules.prospective else "Run"
+        remedy = f"{when}: ledger commit truth {state.rules.id} TRUTH_FILE"
+        raise Refused("truth-not-sealed", "no truth is sealed yet", remedy)
 
 
 def _require_sealed(state: BenchmarkState) -> None:

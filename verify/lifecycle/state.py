@@ -17,6 +17,7 @@ from evalledger.schemas.entries import (
     Disqualification,
     Enrolled,
     Extension,
+    Header,
     Opened,
     Publication,
     Reveal,
@@ -27,26 +28,45 @@ from evalledger.schemas.entries import (
 )
 from evalledger.schemas.manifest import Rules
 from evalledger.schemas.opening import Role
+from evalledger.schemas.primitives import Digest
 from evalledger.verify.record import Entry
 
 Phase = Literal["published", "open", "closed", "revealed"]
+Opening = Literal["held", "awaited", "too-late"]
 
 
 class SubmissionState(msgspec.Struct, gc=False):
     index: int
-    time: str
     name: str
     author: str
-    commitment: str
+    packed: bytes
+    """The commitment and the time. As two strings they would be almost half of a large audit's memory."""
     late: bool
     failure: str | None
     scores_seen: int
-    opening: Literal["held", "awaited", "too-late"]
+    opening: Opening
     """`awaited` while only the commitment is known; `too-late` if it was opened after a final score or the reveal."""
     replaced_by: int | None = None
     withdrawal: Entry[Withdrawal] | None = None
     disqualification: Entry[Disqualification] | None = None
     scores: tuple[Entry[Score], ...] = ()
+
+    @classmethod
+    def of(cls, entry: Entry[Submission], scores_seen: int = 0) -> "SubmissionState":
+        body = entry.body
+        packed = bytes.fromhex(body.commitment) + entry.time.encode()
+        opening: Opening = "awaited" if body.hash_only else "held"
+        return cls(
+            entry.index, body.name, sys.intern(body.author), packed, body.late, body.failure, scores_seen, opening
+        )
+
+    @property
+    def commitment(self) -> str:
+        return self.packed[:32].hex()
+
+    @property
+    def time(self) -> str:
+        return self.packed[32:].decode()
 
     @property
     def signed(self) -> bool:
@@ -70,6 +90,7 @@ class BenchmarkState:
     """The rules need only the entries that `lookup_keys` selects, so a writer may fold just those."""
 
     publication: Entry[Publication]
+    rules: Rules = field(init=False)
     events: list[Entry[Body]] = field(default_factory=list)
     """The entries that concern the whole benchmark, the publication included."""
     truths: list[Entry[TruthSeal | Amendment]] = field(default_factory=list)
@@ -90,11 +111,8 @@ class BenchmarkState:
 
     def __post_init__(self) -> None:
         self.events.append(self.publication)
+        self.rules = self.publication.body.rules
         self.closes_at = self.rules.closes_at
-
-    @property
-    def rules(self) -> Rules:
-        return self.publication.body.rules
 
     @property
     def publication_hash(self) -> str:
@@ -136,6 +154,11 @@ class BenchmarkState:
             return "open"
         return "adaptive" if submission.scores_seen else "blind"
 
+    def published_artifacts(self) -> list[Digest]:
+        rules = self.rules
+        named = (rules.items, rules.frozen, self.publication.body.manifest, *rules.development_truth.values())
+        return [digest for digest in named if digest]
+
     def openable(self) -> dict[str, tuple[Role, str]]:
         """The role and author of every commitment whose opening the operator must hold."""
         found: dict[str, tuple[Role, str]] = {truth.body.commitment: ("truth", OPERATOR) for truth in self.truths}
@@ -158,18 +181,7 @@ class BenchmarkState:
             self._add_event(entry)
 
     def _add_submission(self, entry: Entry[Submission]) -> None:
-        body = entry.body
-        submission = SubmissionState(
-            entry.index,
-            entry.time,
-            body.name,
-            sys.intern(body.author),
-            body.commitment,
-            body.late,
-            body.failure,
-            self.scores_published,
-            "awaited" if body.hash_only else "held",
-        )
+        body, submission = entry.body, SubmissionState.of(entry, self.scores_published)
         if earlier := self.current.get(body.name):
             earlier.replaced_by = entry.index
         self.submissions[entry.index] = self.current[body.name] = submission
@@ -211,3 +223,9 @@ def lookup_keys(body: Body) -> tuple[str | None, str | None]:
     and latest submission. Nothing else matters, however long the log is.
     """
     return getattr(body, "name", None), getattr(body, "author", None)
+
+
+def derived_columns(position: int, nodes: bytes, header: Header, body: Body) -> tuple[Any, ...]:
+    """All that a database stores about an entry besides its bytes."""
+    name, author = lookup_keys(body)
+    return (position, nodes, header.subject, header.kind, name, author)

@@ -16,6 +16,7 @@ from evalledger.schemas.manifest import MAX_CLASSES
 
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
+_BOOLEANS = {"false": "0", "true": "1"}
 _SPACES = re.compile(r"(?<![0-9])[\s_]+|[\s_]+(?![0-9])")
 
 
@@ -54,7 +55,7 @@ def read_codes(
     unknown = np.flatnonzero(codes < 0 if skipped is None else (codes < 0) & ~skipped.to_numpy())
     remedy = f"The classes are {listed(classes, 12)}."
     if any(re.fullmatch(r"0[.,]\d*[1-9]\d*", text[int(row)].strip()) for row in unknown[:MAX_LISTED]):
-        remedy += " If these are probabilities, name the column after the class that they are for."
+        remedy += " If these are probabilities, give a column for each class, or name this one after its class."
 
     def describe(row: int) -> str:
         return f"unknown label {shown(text[row])}" if text[row].strip() else "the label is empty"
@@ -102,4 +103,5 @@ def _plain(label: str) -> str:
 
 
 def _loose(label: str) -> str:
-    return _SPACES.sub("", unicodedata.normalize("NFKC", _plain(label)).casefold()) or label
+    loose = _SPACES.sub("", unicodedata.normalize("NFKC", _plain(label)).casefold()) or label
+    return _BOOLEANS.get(loose, loose)

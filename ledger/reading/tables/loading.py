@@ -59,6 +59,8 @@ def _load(source: TableSource, options: TableOptions) -> Table:
         return table_of_columns(source.items())
     if hasattr(source, "columns") and hasattr(source, "iloc"):
         return table_of_pandas(source)
+    if hasattr(source, "to_frame") and hasattr(source, "iloc") and source.index.name is not None:  # type: ignore[union-attr]
+        return table_of_pandas(source.to_frame("prediction" if source.name is None else source.name))  # type: ignore[union-attr]
     if hasattr(source, "__array__"):
         return table_of_array(np.asanyarray(source))
     remedy = "Give a path, a data frame, a mapping of names to columns, or a NumPy array."

@@ -20,6 +20,8 @@ from evalledger.ledger.reading.tables.columns import (
     columns_like,
     find_column,
     header_of,
+    is_unnamed,
+    without,
 )
 from evalledger.ledger.reading.tables.findings import Findings, listed, shown
 from evalledger.ledger.reading.tables.ids import find_ids, for_predictions
@@ -66,7 +68,7 @@ def settle_predictions(
     if (missing := rows == ABSENT).any():
         files["missing.npy"] = encode_array(missing, FLAGS)
         findings.note(f"{missing.sum():,} item(s) have no prediction. They count as failures and bar ranking.")
-    return Settled({**files}, table.source, findings.notes)
+    return Settled({**files}, table.source, findings.notes, has_failures=bool(missing.any()))
 
 
 class _Answers(NamedTuple):
@@ -156,6 +158,14 @@ class _Reader:
         )
         if column is None:
             raise self.table.refusal("has no column of predictions", f"{header_of(self.table)}. {remedy}")
+        # A model's output often keeps the truth beside it, and that would score perfectly.
+        if others := [
+            each.name for each in without(self.table.columns, [*self.taken, column]) if not is_unnamed(each.name)
+        ]:
+            message = (
+                f"the predictions may be in {shown(column.name)}, or that may be the truth, beside {listed(others)}"
+            )
+            raise self.table.refusal(message, "Name their column with --prediction-column.")
         self.findings.note(f"Took the column {shown(column.name)} as the predictions.")
         return column
 

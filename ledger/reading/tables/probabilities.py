@@ -28,7 +28,7 @@ _AFFIXES = [
         r"(?:p|pr|prob)\((.+)\)",
         r"(.+)[\s_.-](?:probability|proba|prob)",
         r"\.?(?:scores?|prediction|pred|class|label)[\s_.:-]?(.+)",
-        r"p(\d+)",
+        r"[px](\d+)",  # R puts an X before a name that is a number
     )
 ]
 _SURE_AFFIXES = 5  # after these come prefixes that may be part of a class's own name, as in `class_0`

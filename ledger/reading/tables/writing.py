@@ -25,7 +25,7 @@ def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> by
     return spreadsheet_csv(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names))
 
 
-def rows_frame(rules: Rules, items: Items, predictions: Files, truth: Files | None) -> pl.DataFrame:
+def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Files | None) -> pl.DataFrame:
     """One row for each item. A missing prediction, or the truth of an excluded item, is null."""
     count = len(items)
     classes = rules.classes or []
@@ -42,7 +42,10 @@ def rows_frame(rules: Rules, items: Items, predictions: Files, truth: Files | No
         flags = array(files, f"{flag}.npy", FLAGS)
         return {name: cells.clone().set(flags, None) for name, cells in columns.items()} | {flag: flags}
 
-    if "probabilities.npy" in predictions:
+    given: dict[str, pl.Series] = {}
+    if predictions is None:
+        pass
+    elif "probabilities.npy" in predictions:
         matrix = decode_array(predictions["probabilities.npy"], VALUES, (count, len(classes)), "probabilities.npy")
         given = {"prediction": named(pl.Series(matrix.argmax(axis=1)), classes)}
         given |= zip(_probability_names(classes), map(pl.Series, matrix.T), strict=True)
@@ -64,7 +67,7 @@ def rows_frame(rules: Rules, items: Items, predictions: Files, truth: Files | No
         if "private.npy" in truth:
             known["split"] = named(array(truth, "private.npy", FLAGS).cast(pl.Int32), ["public", "private"])
         known = blanked(known, truth, "excluded")
-    return pl.DataFrame({"id": index_of(items).ids} | known | blanked(given, predictions, "missing"))
+    return pl.DataFrame({"id": index_of(items).ids} | known | blanked(given, predictions or {}, "missing"))
 
 
 def spreadsheet_csv(frame: pl.DataFrame) -> bytes:
