@@ -476,8 +476,9 @@ def check_row(row, history, submission, slot, scored_anyway):
     require(row["name"] == submission.entry.body["name"], "a row has the wrong name")
     require(row["order"] == order(history, submission), "a row has the wrong order")
     summary = submission.scores.get(slot)
-    if scored_anyway and not summary and history.scorable(submission) and row["n"] is not None:
+    if scored_anyway and not summary and history.scorable(submission):
         # The score is the auditor's own, and this checker computes none.
+        require(row["n"] is not None, "a row is left unscored")
         endings = [["failures"], ["model-card"], ["undefined"] if row["estimate"] is None else []]
     else:
         require(
@@ -551,7 +552,8 @@ def check_members(contents, vkey):
     if history.public or for_auditor:
         check_openings(members, history)
     standings = loose(members.take("standings.json"))["standings"]
-    check_standings(standings, history, bool(history.truths) and (history.public or (for_auditor and history.closed)))
+    computable = bool(history.truths) and history.rules["scorer"] != "external"
+    check_standings(standings, history, computable and (history.public or (for_auditor and history.closed)))
     require(members.used == set(contents), "a member does not belong")
     return standings
 

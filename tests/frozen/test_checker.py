@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from frozen import checker
 
+from support.dishonest import Operator
+
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/format-vectors.json").read_bytes())
 KEYS = {name: key["vkey"] for name, key in VECTORS["keys"].items()}
 
@@ -77,3 +79,25 @@ def test_the_demo_is_accepted_and_its_forgery_is_not(cli, tmp_path):
         checker.check(tmp_path / "demo/forged.zip", vkey)
     with pytest.raises(checker.Rejected, match="not this ledger's"):
         checker.check(tmp_path / "demo/birdsong.zip", KEYS["first"])
+
+
+def test_a_public_submission_cannot_be_left_unscored():
+    operator = Operator().until("closed")
+    sealed = operator.members()["standings.json"]
+    operator.reveal()
+    members, vkey = operator.members(), str(operator.key.verifier)
+    (rows,) = checker.check_members(operator.signed_members(members), vkey)
+    assert [row["rank"] for row in rows] == [1, 2]
+    with pytest.raises(checker.Rejected, match="left unscored"):
+        checker.check_members(operator.signed_members(members | {"standings.json": sealed}), vkey)
+
+
+def test_with_an_external_scorer_it_can():
+    operator = Operator()
+    metric = {"name": "legibility", "higher_is_better": True, "failure_value": 0}
+    operator.publish(task="ink", scorer="external", primary_metric=metric, regions=[{"id": "r1"}])
+    operator.truth()
+    operator.submit("unet")
+    operator.reveal()
+    ((row,),) = checker.check_members(operator.signed_members(operator.members()), str(operator.key.verifier))
+    assert row["reasons"] == ["unscored"]
