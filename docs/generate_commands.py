@@ -2,7 +2,6 @@
 
 import inspect
 from pathlib import Path
-from typing import get_args
 
 import typer
 
@@ -51,8 +50,12 @@ def commands(command=None, path="ledger"):
 
 
 def describe(parameter):
-    annotation = parameter.type_descriptor.annotation
-    value = parameter.metavar or "|".join(get_args(annotation)) or {int: "N", float: "X"}.get(annotation, "TEXT")
+    kind = parameter.type
+    value = (
+        parameter.metavar
+        or "|".join(getattr(kind, "choices", ()))
+        or {"int": "N", "flo": "X"}.get(kind.name[:3], "TEXT")
+    )
     if parameter.param_type_name == "argument":
         text = (value if parameter.required else f"[{value}]") + ("..." if parameter.nargs < 0 else "")
     else:

@@ -108,7 +108,7 @@ class LedgerBase:
         self._home = home
         self._recorded_at_start: int | None = None
         refuse_newer_format(self.folder / FILE_NAME)
-        self.database = Database(connect(self.folder / FILE_NAME, "mode=rw"))
+        self.database = Database(connect(self.folder / FILE_NAME, "mode=rw"), self.folder / FILE_NAME)
         try:
             self.database.check_format()
             make_durable(self.database.connection)

@@ -1,5 +1,6 @@
 """`ledger.db`: its tables, and every way of reading them."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,7 +12,7 @@ from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.entries import Anchor, Enrolled, Genesis, Publication, Rotation, Score, Submission
-from evalledger.schemas.errors import Malformed, Unsupported
+from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -90,8 +91,16 @@ def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 class Database:
     """Reads the log. It checks each body that it decodes against its header; all the rest is the audit's job."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path | None = None) -> None:
         self.connection = connection
+        self._opened = None if path is None else (str(path), path.stat())
+
+    def require_in_place(self) -> None:
+        """SQLite would go on writing to a file that has been removed, and those entries would be lost with it."""
+        with suppress(FileNotFoundError):
+            if self._opened is None or os.path.samestat(os.stat(self._opened[0]), self._opened[1]):
+                return
+        raise Refused("ledger-replaced", "the ledger's folder was moved or replaced while in use", "Start again.")
 
     def is_blank(self) -> bool:
         return not self._value("SELECT count(*) FROM sqlite_schema")

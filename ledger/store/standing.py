@@ -4,6 +4,7 @@ A pin knows of one machine only. Where there is none, a copy cannot know that th
 signs nothing until its operator says that it is the latest.
 """
 
+import os
 from pathlib import Path
 
 from evalledger.ledger.files import sync_folder, write_durably
@@ -16,7 +17,7 @@ class Standing:
         self._vault, self._original, self._hold = vault, vault / "original", vault / "on-hold"
 
     def refusal(self, *, pinned: bool) -> Refused | None:
-        if not self._hold.exists() and (pinned or self._is_original()):
+        if not os.path.exists(self._hold) and (pinned or self._is_original()):
             return None
         return Refused(
             "copy-unconfirmed",
@@ -29,7 +30,7 @@ class Standing:
         write_durably(self._hold, newest)
 
     def newest_known(self) -> bytes | None:
-        return self._hold.read_bytes() if self._hold.exists() else None
+        return self._hold.read_bytes() if os.path.exists(self._hold) else None
 
     def make_original(self) -> None:
         write_durably(self._original, self._identity())

@@ -139,6 +139,7 @@ class Writer:
     def _checked_head(self, pinned: bytes | None, as_latest: bool) -> Head:
         """The key signs nothing on top of entries that it did not sign before, or short of those that it did."""
         database, head = self._database, self._head
+        database.require_in_place()
         signed = database.signed_checkpoint()
         if head is None or head.signed != signed:
             head = _read_head(database, signed)

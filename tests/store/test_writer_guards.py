@@ -171,3 +171,15 @@ def test_a_command_run_twice_records_once(cli):
         assert again["entry"] == first["entry"]
         assert "recorded before" in again["notes"][0]
     assert cli("status", "--json").json["entries"] == 7
+
+
+def test_nothing_is_written_to_a_database_that_was_moved_away():
+    with Ledger.init("ledger") as ledger:
+        ledger.publish({"id": "b", "task": "none"})
+        shutil.copytree("ledger", "copy")
+        shutil.rmtree("ledger")
+        Path("copy").rename("ledger")
+        with pytest.raises(Refused) as refusal:
+            ledger.close("b")
+    assert refusal.value.code == "ledger-replaced"
+    assert verify("ledger").status == "pass"
