@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import IO
 
@@ -13,6 +14,7 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.primitives import Digest, ListedFile
 
 CHUNK = 1 << 20
+_FILE_CHUNK = 120 << 10  # below the size at which malloc asks the kernel each time
 _MAX_BATCH = 256
 _NOT_PLAIN = re.compile(r"\\|/\.{0,2}/|^/[A-Za-z]:/")  # a backslash, an empty or dotted part, a drive
 
@@ -41,8 +43,12 @@ def digest_of_chunks(parts: Iterable[bytes]) -> Digest:
 
 
 def digest_of_file(path: FilePath) -> Digest:
-    with open(path, "rb", buffering=0) as stream:
-        return digest_of_chunks(chunks(stream))
+    # A file object costs more system calls than a small file takes to hash, and a small buffer stays in the cache.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return digest_of_chunks(iter(partial(os.read, descriptor, _FILE_CHUNK), b""))
+    finally:
+        os.close(descriptor)
 
 
 def list_files(files: Mapping[str, FilePath], advance: Callable[[int], None] = lambda _: None) -> list[ListedFile]:

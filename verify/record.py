@@ -88,20 +88,25 @@ def encode_body(body: Body) -> bytes:
 
 def decode_body(kind: str, data: bytes) -> Body:
     """Raises `Malformed` unless `data` is a canonical body of that kind, and `Unsupported` for a later release's."""
+    body = parse_body(kind, data)
+    if encode_body(body) != data:
+        raise Malformed("the body is not canonical JSON")
+    return body
+
+
+def parse_body(kind: str, data: bytes) -> Body:
+    """As `decode_body`, for a reader that leaves the spelling to the audit."""
     decoder = _BODY_DECODERS.get(kind)
     if decoder is None:
         raise Unsupported(f"entries of kind {kind!r} are not known to this release")
     if len(data) > MAX_BODY_BYTES:
         raise Malformed(f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
     try:
-        body = decoder.decode(data)
+        return decoder.decode(data)
     except _DECODE_ERRORS as error:
         if kind == Publication.kind:
             _require_known_rules(data)
         raise Malformed(f"not a body of kind {kind}: {error}") from error
-    if encode_body(body) != data:
-        raise Malformed("the body is not canonical JSON")
-    return body
 
 
 def receipt_extra(header: bytes, body: bytes) -> bytes:

@@ -16,7 +16,7 @@ from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, decode_body, decode_header
+from evalledger.verify.record import Entry, parse_body, decode_header
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -231,10 +231,10 @@ def _entry(position: int, header_bytes: bytes, body_bytes: bytes) -> Entry[Any]:
     header = decode_header(header_bytes)
     if header.index != position or header.body != sha256_hex(body_bytes):
         raise Malformed(f"entry {position} is damaged; run: ledger verify")
-    return Entry(position, header.time, merkle.leaf_hash(header_bytes), decode_body(header.kind, body_bytes))
+    return Entry(position, header.time, merkle.leaf_hash(header_bytes), parse_body(header.kind, body_bytes))
 
 
-# Checking that rules are canonical takes longer than all the rest of an append. The key is the bytes themselves.
+# Rules can list thousands of classes or gates, and every append needs them. The key is the bytes themselves.
 _first_entry = lru_cache(16)(_entry)
 
 

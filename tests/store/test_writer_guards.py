@@ -11,6 +11,7 @@ import pytest
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.signing import SigningKey
 from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.auditing import verify
 from evalledger.schemas.entries import ZERO_HASH, Header, Reveal
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.verify.record import encode_body, encode_header, subject_of
