@@ -100,6 +100,7 @@ def compare(work, oldest, newest, suite):
     def fails(name, *arguments):
         python, variables = settings[name]
         own = {"PYTHONPATH": str(tree / "tests"), "LEDGER_HOME": str(work / "home")}
+        own["EVALLEDGER_TEST_DATA"] = os.environ.get("EVALLEDGER_TEST_DATA", str(ROOT.parent / "shared"))
         print(f"{name}:", *arguments, flush=True)
         return subprocess.run([python, "-m", *arguments], cwd=tree, env=variables | own).returncode != 0
 
