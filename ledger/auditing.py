@@ -36,7 +36,7 @@ def verify(
     keep_reports: bool = False,
     extract: PathLike | None = None,
 ) -> Verdict:
-    """Audit a ledger's folder (by default the nearest), a bundle, a receipt or a URL.
+    """Audit a ledger's folder (by default the nearest), a bundle, a receipt, a static site's folder or a URL.
 
     Damage is a verdict, not an exception. `BadInput` is raised only for the caller's own arguments.
     `frozen` is a folder with copies of the frozen files, `identity` the age key file for an auditor's bundle.
@@ -79,11 +79,22 @@ def _audit_target(target: PathLike | None, trust: Trust, options: AuditOptions, 
             return _audit_file(Path(target), trust, options, identity)
         if target is not None and (Path(target) / bundle.ENVELOPE).exists():
             return audit(BundleSource(_Unpacked(Path(target))), trust, options)
+        if target is not None and _is_site(Path(target)):
+            from evalledger.ledger.remote.auditing import audit_site
+            from evalledger.ledger.remote.on_disk import SiteFolder
+
+            return audit_site(SiteFolder(Path(target)), trust, options)
         return _audit_folder(target, trust, options)
     except BadInput:
         raise
     except EvalLedgerError as error:
         return verdict_on(error)
+
+
+def _is_site(folder: Path) -> bool:
+    from evalledger.ledger.api.base import find_ledger
+
+    return (folder / "benchmarks.json").exists() and find_ledger(folder) is None
 
 
 def audit_bundle(stream: IO[bytes], trust: Trust, options: AuditOptions | None = None) -> Verdict:

@@ -3,7 +3,7 @@
 import re
 
 from evalledger.ledger import wording
-from evalledger.verify.standings import Leaderboard
+from evalledger.verify.standings import Leaderboard, Row
 
 
 def as_csv(board: Leaderboard) -> bytes:
@@ -19,7 +19,7 @@ def as_csv(board: Leaderboard) -> bytes:
     lines = [
         (
             *(row.rank, row.name, row.estimate, *(row.ci95 or (None, None)), row.n, row.band, row.order, row.evidence),
-            *(" ".join(row.reasons) or None, row.remark, row.author, row.entry, standings.truth_version),
+            *(" ".join(row.reasons) or None, _remarks(row), row.author, row.entry, standings.truth_version),
         )
         for standings in reversed(board.standings)
         for row in standings.rows
@@ -39,9 +39,15 @@ def as_markdown(board: Leaderboard) -> str:
         for row in standings.rows:
             numbers = [wording.number(row.estimate), wording.interval(row.ci95), wording.number(row.n), row.band or "-"]
             words = [wording.order(row), row.evidence, _escaped(wording.why_unranked(row))]
-            lines.append(f"| {' | '.join(map(str, [row.rank or '-', _escaped(row.name), *numbers, *words]))} |")
+            lines.append(
+                f"| {' | '.join(map(str, [row.rank or '-', _escaped(wording.name(row)), *numbers, *words]))} |"
+            )
         lines.append("")
     return "\n".join(lines)
+
+
+def _remarks(row: Row) -> str | None:
+    return "; ".join(f"{code}: {text}" for code, text in row.remarks.items()) or None
 
 
 def _escaped(text: str) -> str:

@@ -44,8 +44,16 @@ def reason(code: str) -> str:
 
 
 def why_unranked(row: "Row") -> str:
-    text = "; ".join(map(reason, row.reasons))
-    return f"{text}: {row.remark}" if row.remark else text
+    return "; ".join(reason(code) + (f": {row.remarks[code]}" if code in row.remarks else "") for code in row.reasons)
+
+
+def label(name: str, entry: int, replaced: object) -> str:
+    """A name that was used again is told apart by its entry, as commands take it."""
+    return f"{name}@{entry}" if replaced else name
+
+
+def name(row: "Row") -> str:
+    return label(row.name, row.entry, "replaced" in row.reasons)
 
 
 def author(row: "Row") -> str:
@@ -79,11 +87,36 @@ EVIDENCE = {
     "anchored": "an outside party, trusted by whoever made this page, dates it before the deadline and any disclosure",
     "self-asserted": "its time rests on the operator's own clock",
 }
-TRUSTED_BY = {"key": "the key you gave", "policy": "your trust file", "pin": "your own pin", None: "not trusted"}
+TRUSTED_BY = {
+    "key": "the key you gave",
+    "key-rotated": "reached by signed rotations from the key you gave",
+    "policy": "your trust file",
+    "policy-rotated": "reached by signed rotations from a key in your trust file",
+    "pin": "your own pin",
+    None: "not trusted",
+}
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def extended(verdict: "Verdict") -> str:
+    """The checkpoints and receipts from earlier that the log was found to extend."""
+    entries = sorted({each.entry for each in verdict.extends if each.entry is not None})
+    sizes = sorted({each.size for each in verdict.extends if each.entry is None})
+    parts = []
+    if entries:
+        parts.append(
+            f"{counted(len(entries), 'receipt')} (for {'entries' if entries[1:] else 'entry'} {_some(entries)})"
+        )
+    if sizes:
+        parts.append(f"{counted(len(sizes), 'checkpoint')} (of size {_some(sizes)})")
+    return " and ".join(parts)
+
+
+def _some(numbers: list[int], shown: int = 10) -> str:
+    return ", ".join(map(str, numbers[:shown])) + (f" and {len(numbers) - shown:,} more" if numbers[shown:] else "")
 
 
 def conclusion(verdict: "Verdict") -> str:

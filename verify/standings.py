@@ -38,7 +38,8 @@ class Row(Placing):
     scores_seen: int
     evidence: Evidence
     recomputed: Recomputed
-    remark: str | None
+    remarks: dict[str, str]
+    """What was stated on the record for a reason, under that reason's code."""
     rank_range: tuple[int, int] | None = None
 
 
@@ -140,7 +141,10 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
         reasons.append("failures" if summary.failures else "model-card")
     elif summary.estimate is None:
         reasons.append("undefined")
-    mishap = submission.disqualification or submission.withdrawal
+    remarks = {} if submission.failure is None else {"failed": submission.failure}
+    for code, mishap in (("withdrawn", submission.withdrawal), ("disqualified", submission.disqualification)):
+        if mishap:
+            remarks[code] = mishap.body.reason
     return Row(
         submission.name,
         submission.index,
@@ -158,7 +162,7 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
         submission.scores_seen,
         "anchored" if submission.index < anchored_size else "self-asserted",
         result.recomputed if result else "none",
-        mishap.body.reason if mishap else submission.failure,
+        remarks,
     )
 
 

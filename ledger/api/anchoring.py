@@ -96,21 +96,26 @@ class Anchoring(LedgerBase):
     def accept_reply(self, reply: bytes, *, witness_key: str | None = None) -> Dating:
         """Record an authority's or a witness's answer to a request made earlier."""
         from evalledger.commitments.timestamps import check_reply
-        from evalledger.ledger.anchoring.witnesses import checked_cosignatures
+        from evalledger.ledger.anchoring.witnesses import checked_cosignatures, require_not_ahead, size_in
 
+        if (known_size := size_in(reply)) is not None:
+            require_not_ahead("the witness", known_size, self.database.size())
+            remedy = f"Ask again with: ledger anchor --witness-request FILE --old-size {known_size}"
+            message = f"this is no cosignature: the witness says that it last cosigned {known_size} entries"
+            raise BadInput(Problem(message, remedy=remedy))
         method: Method = "witness" if reply.startswith("\N{EM DASH}".encode()) else "rfc3161"
         if method == "witness" and witness_key is None:
             remedy = "Give --witness-key: only the key can tell which checkpoint was cosigned."
             raise BadInput(Problem("this is a witness's reply", remedy=remedy))
-        key = _witness_key(witness_key)
+        keys = _witness_keys(witness_key)
         cause: object = "no request was made"
         for request in reversed([each for each in self._requests() if each.method == method]):
             checkpoint = self.database.checkpoint(request.size)
             try:
                 if method == "rfc3161":
                     check_reply(reply, checkpoint.text().encode(), nonce=request.nonce)
-                evidence = to_base64(reply) if key is None or method == "rfc3161" else None
-                evidence = evidence or checked_cosignatures(reply, self.signed_checkpoint_at(request.size), key)
+                evidence = to_base64(reply) if method == "rfc3161" else None
+                evidence = evidence or checked_cosignatures(reply, self.signed_checkpoint_at(request.size), keys)
             except (Malformed, Refused) as error:
                 cause = error
             else:
@@ -159,10 +164,13 @@ class Anchoring(LedgerBase):
             return to_base64(request_timestamp(url, checkpoint.text().encode()))
 
         prove = partial(self._consistency, size=checkpoint.size)
-        for url in targets.authorities:
+        for url in dict.fromkeys(targets.authorities):
             yield "rfc3161", partial(stamp, url)
+        keys_at: dict[str, list[VerifierKey]] = {}  # a witness with several keys cosigns with all in one answer
         for witness in targets.witnesses:
-            yield "witness", partial(gather_cosignature, witness.url, _witness_key(witness.key), signed, prove)
+            keys_at.setdefault(witness.url.rstrip("/"), []).extend(_witness_keys(witness.key))
+        for url, keys in keys_at.items():
+            yield "witness", partial(gather_cosignature, url, keys, signed, prove)
         for repository in targets.repositories:
             yield "git", partial(commit_checkpoint, Path(repository), signed)
 
@@ -190,7 +198,7 @@ class Anchoring(LedgerBase):
 def witnesses_in(target: str, key: str | None = None) -> list[Witness]:
     """The witness at a URL, or all those with a URL in a policy file."""
     if "://" in target:
-        return [Witness(target, key and str(_witness_key(key)))]
+        return [Witness(target, str(each)) for each in _witness_keys(key)] or [Witness(target)]
     from evalledger.commitments.policy import parse_policy
 
     try:
@@ -200,8 +208,10 @@ def witnesses_in(target: str, key: str | None = None) -> list[Witness]:
     return [Witness(witness.url, str(witness.key)) for witness in policy.witnesses if witness.url]
 
 
-def _witness_key(text: str | None) -> VerifierKey | None:
+def _witness_keys(given: str | None) -> list[VerifierKey]:
+    from evalledger.ledger.anchoring.witnesses import key_texts
+
     try:
-        return None if text is None else parse_vkey(text.strip())
+        return [] if given is None else [parse_vkey(text.strip()) for text in key_texts(given)]
     except Malformed as error:
         raise BadInput(f"the witness's key is not usable: {error}") from error

@@ -35,6 +35,8 @@ class BenchmarkStatus(msgspec.Struct):
     scores: int
     closes_at: str | None
     next: str
+    unopened: int = 0
+    """Hash-only submissions that the operator's next steps would bar from ranking, unless they are opened first."""
 
 
 class Status(msgspec.Struct):
@@ -45,7 +47,7 @@ class Status(msgspec.Struct):
     checkpoint: str
     benchmarks: list[BenchmarkStatus]
     notes: list[str] = msgspec.field(default_factory=list)
-    """What puts this copy at risk. For its operator only."""
+    """For the operator, what puts this copy at risk. For a participant, what awaits opening."""
 
 
 class LogLine(msgspec.Struct):
@@ -130,11 +132,19 @@ class Inspecting(Truths):
     def _status_of(self, state: BenchmarkState, time: str) -> BenchmarkStatus:
         rules, subject = state.rules, subject_of(state.rules.id)
         submissions, scores = self.database.count_submissions(subject), self.database.count(Score.kind, subject)
-        step = next_step(state, time, submissions, scored=self.database.has_final_score(subject))
-        phase = state.phase(time)
+        phase, scored = state.phase(time), self.database.has_final_score(subject)
+        step = next_step(state, time, submissions, scored=scored)
+        unopened = self._count_unopened(rules.id) if phase == "closed" and not scored else 0
         return BenchmarkStatus(
-            rules.id, rules.task, rules.visibility, phase, submissions, scores, state.closes_at, step
+            rules.id, rules.task, rules.visibility, phase, submissions, scores, state.closes_at, step, unopened
         )
+
+    def _count_unopened(self, benchmark: str) -> int:
+        # Most benchmarks have no hash-only submission, and are spared the folding of all their entries.
+        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
+        if not self.database.connection.execute(query, (Submission.kind, subject_of(benchmark))).fetchone():
+            return 0
+        return sum(each.opening == "awaited" and not each.withdrawal for each in self.state(benchmark).current.values())
 
 
 def next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:

@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.signing import SigningKey
 from evalledger.ledger.api.base import DEFAULT_FOLDER, LedgerBase, PathLike, Recorded, write_settings
 from evalledger.ledger.files import make_folder, place, staging, sweep
@@ -17,7 +19,7 @@ from evalledger.ledger.store.objects import open_store
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf
 from evalledger.ledger.store.standing import Standing
-from evalledger.ledger.store.writer import Clock, create_log, new_nonce, system_clock, unfinished
+from evalledger.ledger.store.writer import Clock, create_log, new_nonce, require_extends, system_clock, unfinished
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
 from evalledger.schemas.primitives import VerifierKeyText
@@ -87,6 +89,7 @@ class Keys(LedgerBase):
 
     def rotate_key(self, *, passphrase: str | None = None) -> Recorded:
         """Hand the log to a new key and destroy the old one. The old passphrase is kept unless one is given."""
+        notes = self._witness_notes()
         with self.transaction() as transaction:
             old, new = self.keyring.signer(transaction.key), SigningKey.generate(transaction.key.name)
             message = rotation_message(prev=transaction.prev, old=str(old.verifier), new=str(new.verifier))
@@ -96,7 +99,15 @@ class Keys(LedgerBase):
             # Listed under the lock, so that the key of a rotation that follows this one is never among them.
             retired = self.keyring.others(new.verifier)
         self.keyring.destroy(retired)
-        return Recorded.of(None, entry)
+        return Recorded.of(None, entry, notes)
+
+    def _witness_notes(self) -> list[str]:
+        if not (witnesses := self.settings.anchor.witnesses):
+            return []
+        from evalledger.ledger.network import host_of
+
+        hosts = ", ".join(dict.fromkeys(host_of(witness.url) for witness in witnesses))
+        return [f"Give the new key to each witness ({hosts}). Until then, anchoring at a close or reveal will fail."]
 
     def protect_key(self, passphrase: str | None) -> None:
         """Put the key under a passphrase, or under none."""
@@ -106,10 +117,19 @@ class Keys(LedgerBase):
             self.check_head()  # an interrupted rotation must be durable before its old key goes
             self.keyring.destroy(left)
 
-    def confirm_latest(self) -> None:
-        """Let a restored or copied ledger sign, on the operator's word that no copy is newer or will sign again."""
-        with self._writer.transaction(as_latest=True):
-            pass
+    def confirm_latest(self, *, since: Iterable[PathLike | bytes] = (), key: PathLike | None = None) -> None:
+        """Let a restored or copied ledger sign, on the operator's word that no copy is newer or will sign again.
+
+        Raises `Refused` unless it extends each checkpoint or receipt in `since`, and has had `key` if that is given.
+        """
+        from evalledger.ledger.trusting import load_trust
+        from evalledger.verify.audit.trust import signed_checkpoints
+
+        trust = load_trust(key=key, since=since, home=self.home)
+        with self._writer.transaction(as_latest=True) as transaction:
+            remedy = "It is another ledger's, or from after a key rotation that this copy lacks. Use the newest copy."
+            for signed in signed_checkpoints(trust, self.keys, remedy):
+                require_extends(self.database, transaction.size, parse_checkpoint(signed).claimed)
         Standing(self.folder / VAULT).make_original()
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
-from evalledger.commitments.receipts import Receipt
 from evalledger.ledger.api.base import PathLike, write_settings
 from evalledger.ledger.api.keys import named_folder
 from evalledger.ledger.api.ledger import Ledger
@@ -29,7 +28,7 @@ from evalledger.ledger.trusting import load_trust
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.settings import Settings
 from evalledger.verify.audit.steps import AuditOptions, audit
-from evalledger.verify.audit.trust import Trust
+from evalledger.verify.audit.trust import Trust, signed_checkpoints
 from evalledger.verify.contracts import parse_contract
 
 SETTINGS_ASIDE = "settings.from-backup.json"
@@ -102,7 +101,7 @@ def restore(
     if not (inputs.key or known.pinned):
         notes.append("Nothing here says whose ledger this is. Compare its key with the one that you published.")
     if not (signs or obstacles):
-        notes.append("It will not sign until you say that no copy is newer: ledger restore --latest")
+        notes.append("It will not sign until you say that no copy is newer: ledger restore --latest [--since RECEIPT]")
     return Restored(str(path), str(target.keys[-1]), target.size, target.size - known.logs[0].size, signs, notes)
 
 
@@ -140,11 +139,7 @@ def _reading(inputs: Inputs, scratch: Path) -> Iterator[_Known]:
             if copy.log and copy.log.keys[0] != first.keys[0]:
                 raise BadInput(Problem("is a copy of another ledger", copy.name))
         keys = max(logs, key=lambda log: log.size).keys
-        if trust.keys and not any(key in keys for key in trust.keys):
-            raise Refused("key-mismatch", f"this ledger's key is {keys[-1]}, which is not the key given")
-        seen = [each.checkpoint if isinstance(each, Receipt) else each for each in trust.since]
-        if not all(any(map(parse_checkpoint(each).note.is_signed_by, keys)) for each in seen):
-            raise Refused("since-foreign", "--since is not signed by a key that these copies know", _WAYS_ON)
+        seen = signed_checkpoints(trust, keys, _WAYS_ON)
         seen += [log.signed for log in logs]
         pinned = pin.checkpoint if (pin := trust.pin_for(first.keys[0])) else None
         known = _Known(copies, logs, pinned, max(filter(None, [pinned, *seen]), key=_size))

@@ -30,7 +30,7 @@ def anchor(
         list[str] | None, typer.Option(metavar="URL|POLICY", help="A witness, or all in a tlog-policy. Repeatable.")
     ] = None,
     witness_key: Annotated[
-        list[str] | None, typer.Option(metavar="VKEY", help="The key of each --witness URL, to check its answer.")
+        list[str] | None, typer.Option(metavar="VKEY|FILE", help="The key of each --witness URL, to check its answer.")
     ] = None,
     git: Annotated[
         list[Path] | None, typer.Option(metavar="REPO", help="Commit the checkpoint to this local repository.")

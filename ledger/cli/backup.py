@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
+from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger, since_files
 from evalledger.ledger.cli.output import Json, conclude
 from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput
@@ -54,7 +54,10 @@ def restore(
         list[Path] | None, typer.Option(metavar="COPY", help="A newer folder, backup or bundle. Repeatable.")
     ] = None,
     since: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A checkpoint or receipt that it must reach. Repeatable.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE|DIR", help="A checkpoint or receipt that it must reach, or a folder of them. Repeatable."
+        ),
     ] = None,
     latest: Annotated[
         bool, typer.Option("--latest", help="Your word that no copy is newer, or will sign again. Lets it sign.")
@@ -71,20 +74,24 @@ def restore(
 ) -> None:
     """Rebuild a ledger in a new folder, and audit it. A copy that may be stale signs nothing, lest it fork the log.
 
-    With --latest and no FILE, let a ledger that was restored or copied to this machine sign.
+    With --latest and no FILE, let a ledger that was restored or copied to this machine sign, if it extends
+    each --since.
 
     Example: ledger restore birds.backup --catch-up birds.zip
     """
     from evalledger.ledger.backup import restoring
 
+    earlier = since_files(since)
     if file is None:
-        if not latest or any((catch_up, since, successor, read_only, identity, key, allow_damage)):
-            raise BadInput("give the FILE to restore, or --latest alone for a ledger that is already here")
+        if not latest or any((catch_up, successor, read_only, identity, allow_damage)):
+            raise BadInput("give the FILE to restore; a ledger that is already here takes --latest, --since and --key")
         with open_ledger(folder) as ledger:
-            ledger.confirm_latest()
-        conclude({"ledger": ledger.folder, "signs": True}, as_json, "This copy now signs. Never write to another.")
+            ledger.confirm_latest(since=earlier, key=key)
+        lines = [f"It extends the {counted(len(earlier), 'file')} given as --since."] if earlier else []
+        confirmed = {"ledger": ledger.folder, "signs": True, "extends": earlier}
+        conclude(confirmed, as_json, "This copy now signs. Never write to another.", *lines)
         return
-    inputs = restoring.Inputs([file, *(catch_up or ())], identity, cache(_ask_passphrase), key, since or ())
+    inputs = restoring.Inputs([file, *(catch_up or ())], identity, cache(_ask_passphrase), key, earlier)
     if successor is not None:
         if latest or read_only:
             raise BadInput("--successor goes with neither --latest nor --read-only")

@@ -10,6 +10,7 @@ from evalledger.ledger import wording
 from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, RemoteFlags, TableFlags, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, print_json, say
 from evalledger.ledger.cli.participate import receipt_lines
+from evalledger.ledger.cli.render import waiting_lines
 from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput, Problem
 
@@ -59,7 +60,8 @@ def truth(
         recorded = ledger.commit_truth(benchmark, path, table=table.options())
         (status,) = ledger.status(benchmark).benchmarks
     verb = "Committed the public" if status.visibility == "public" else "Sealed the"
-    conclude(recorded, as_json, f"{verb} truth of {benchmark} (entry {recorded.entry}).", then=status.next)
+    line = f"{verb} truth of {benchmark} (entry {recorded.entry})."
+    conclude(recorded, as_json, line, *waiting_lines(status), then=status.next)
 
 
 @commit.command()
@@ -130,6 +132,7 @@ def check(
     """List every problem with predictions, a model card and the frozen files. Needs no truth and records nothing.
 
     Exits 2 if a commit would be refused as bad input, and 1 if it would not rank or a frozen file has changed.
+    With --remote it exits 1 too if the benchmark is not open, or your key is not enrolled or has no submission left.
 
     Example: ledger check birds resnet.csv --model card.json
     """
@@ -137,11 +140,15 @@ def check(
         checked = ledger.check(
             benchmark, path, model=card.load(), allow_missing=allow_missing, table=table.options(), root=frozen
         )
+        is_open = server.remote is not None or ledger.status(benchmark).benchmarks[0].phase == "open"
     if not as_json:
         show_preflight(checked.preflight)
     problems = [*checked.frozen, *(f"Would not be ranked: {wording.reason(bar)}." for bar in checked.bars)]
     fine = f"OK: {path} fits {benchmark} ({counted(checked.items, 'item')})." if path else "OK: no problems found."
-    then = server.repeated(f"ledger commit predictions {benchmark} FILE --name NAME") if path and checked.ok else None
+    if not (checked.ok or problems):
+        problems = [f"{path} fits {benchmark}, but cannot be entered for a rank now."]
+    step = f"ledger commit predictions {benchmark} FILE --name NAME" if is_open else f"ledger status {benchmark}"
+    then = server.repeated(step) if path and checked.ok else None
     conclude(checked, as_json, *(problems or [fine]), then=then)
     raise typer.Exit(0 if checked.ok else 1)
 

@@ -10,7 +10,7 @@ import typer
 
 from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, RemoteFlags, Yes, confirm, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, next_step, say, tell, tell_notes
-from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard
+from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard, waiting_lines
 from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput
 
@@ -46,7 +46,7 @@ def close(benchmark: Benchmark, no_anchor: NoAnchor = False, folder: Folder = No
         recorded = ledger.close(benchmark, anchor=not no_anchor)
         (status,) = ledger.status(benchmark).benchmarks
     line = f"Closed {benchmark} (entry {recorded.entry}) with {counted(status.submissions, 'submission')}."
-    conclude(recorded, as_json, line, then=status.next)
+    conclude(recorded, as_json, line, *waiting_lines(status), then=status.next)
 
 
 def score(

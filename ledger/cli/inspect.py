@@ -7,6 +7,7 @@ import typer
 from evalledger.ledger import wording
 from evalledger.ledger.cli.options import Folder, RemoteFlags, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, next_step, print_json, print_table, say
+from evalledger.ledger.cli.render import waiting_lines
 from evalledger.ledger.wording import counted
 
 if TYPE_CHECKING:
@@ -31,10 +32,10 @@ def status(
     Example: ledger status
     """
     with server.or_local(folder) as ledger:
-        show_status(ledger.status(benchmark), checkpoint, as_json)
+        show_status(ledger.status(benchmark), checkpoint, as_json, ours=server.remote is None)
 
 
-def show_status(found: "Status", checkpoint: bool, as_json: bool) -> None:
+def show_status(found: "Status", checkpoint: bool, as_json: bool, *, ours: bool) -> None:
     if checkpoint and not as_json:
         typer.echo(found.checkpoint.encode(), nl=False)
         return
@@ -42,7 +43,10 @@ def show_status(found: "Status", checkpoint: bool, as_json: bool) -> None:
     if as_json:
         return
     if not found.benchmarks:
-        next_step("ledger publish --id ID --task classification --items truth.csv")
+        if ours:
+            next_step("ledger publish --id ID --task classification --items truth.csv")
+        else:
+            say("No benchmark is published yet.")
         return
     print_table(
         ["benchmark", "task", "phase", "submissions", "scores", "closes", "next"],
@@ -52,6 +56,9 @@ def show_status(found: "Status", checkpoint: bool, as_json: bool) -> None:
         ],
         right=("submissions", "scores"),
     )
+    for benchmark in found.benchmarks:
+        for line in waiting_lines(benchmark):
+            say(line, color="yellow")
 
 
 def log(

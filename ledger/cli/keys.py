@@ -74,8 +74,9 @@ def rotate(context: typer.Context, protect: Protect = False, folder: Folder = No
     """
     with open_ledger(folder or context.obj) as ledger:
         recorded = ledger.rotate_key(passphrase=choose_passphrase(NEW_PASSPHRASE) if protect else None)
-        result = {"entry": recorded.entry, "key": ledger.key}
-        conclude(result, as_json, f"Rotated (entry {recorded.entry}). The new key:", ledger.key, then="ledger backup")
+        result = {"entry": recorded.entry, "key": ledger.key, "notes": recorded.notes}
+        line = f"Rotated (entry {recorded.entry}). The new key:"
+        conclude(result, as_json, line, ledger.key, then="ledger backup --out FILE")
 
 
 @key.command()

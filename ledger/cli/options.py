@@ -6,7 +6,7 @@ import inspect
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -90,7 +90,7 @@ class RemoteFlags:
     def or_local(self, folder: Path | None) -> "Ledger | Remote":
         """The server if any of these flags is given, and otherwise the ledger in `folder`."""
         if all(value is None for value in vars(self).values()):
-            return open_ledger(folder)
+            return open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.")
         if folder is not None:
             raise BadInput("--ledger does not go with --remote, --key or --identity")
         return self.connect()
@@ -124,10 +124,44 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def open_ledger(folder: Path | None) -> "Ledger":
+def open_ledger(folder: Path | None, otherwise: str | None = None) -> "Ledger":
+    """`otherwise` says what the command can do where there is no ledger."""
+    from evalledger.ledger.api.base import find_ledger
     from evalledger.ledger.api.ledger import Ledger
 
+    if find_ledger(folder) is None:
+        named = folder or os.environ.get("LEDGER_DIR")
+        if named and _is_published_copy(Path(named)):
+            command = f"ledger verify {shlex.quote(str(named))} --key VKEY --extract DIR"
+            remedy = f"For the standings, reports and predictions in a bundle or a site, run: {command}"
+            raise BadInput(Problem("is not a ledger's folder", str(named), remedy=remedy))
+        if otherwise:
+            remedy = f"{otherwise} To start a ledger of your own, run: ledger init"
+            raise BadInput(Problem(f"there is no ledger in {named or 'this folder or above it'}", remedy=remedy))
     return Ledger(folder, passphrase=ask_passphrase)
+
+
+def _is_published_copy(path: Path) -> bool:
+    from evalledger.schemas.bundle import ENVELOPE
+
+    return path.is_file() or any((path / name).exists() for name in (ENVELOPE, "benchmarks.json"))
+
+
+def since_files(given: list[Path] | None) -> list[Path]:
+    """A folder stands for every file in it and below it, but for hidden ones. An empty one would check nothing."""
+    files = []
+    for path in given or ():
+        found = [path] if not path.is_dir() else sorted(_visible_files(path))
+        if not found:
+            raise BadInput(Problem("holds no checkpoint or receipt", str(path)))
+        files += found
+    return files
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if not path.name.startswith("."):
+            yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def ask_passphrase() -> str | None:

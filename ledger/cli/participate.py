@@ -54,7 +54,8 @@ def open_command(
     with server.connect() as remote:
         opened = remote.open(benchmark, name)
     result = {"opened": opened, "notes": [note for each in opened for note in each.notes]}
-    conclude(result, as_json, *(f"Opened {each.name} (entry {each.entry}). Receipt: {each.receipt}" for each in opened))
+    lines = [f"Opened {each.name} (entry {each.entry}). Receipt: {each.receipt}" for each in opened]
+    conclude(result, as_json, *lines, then=server.repeated(f"ledger leaderboard {benchmark}"))
 
 
 def receipt_lines(result: object) -> list[str]:

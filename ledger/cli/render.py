@@ -8,6 +8,7 @@ from evalledger.ledger.wording import counted
 from evalledger.schemas.entries import OPERATOR
 
 if TYPE_CHECKING:
+    from evalledger.ledger.api.inspecting import BenchmarkStatus
     from evalledger.verify.audit.findings import Finding
     from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
     from evalledger.verify.standings import Leaderboard, Row, Standings
@@ -16,6 +17,12 @@ MAX_ROWS = 500
 _MAX_BOARDS = 10
 
 _COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
+
+
+def waiting_lines(status: "BenchmarkStatus") -> list[str]:
+    """To go with the operator's next step, if that step should wait."""
+    awaited = f"{status.benchmark} awaits the opening of {counted(status.unopened, 'hash-only submission')}."
+    return [f"{awaited} Leave time for that before you score or reveal."] if status.unopened else []
 
 
 def show_leaderboard(board: "Leaderboard", *, audited: bool = False, limit: int | None = None) -> None:
@@ -35,7 +42,7 @@ def _show_standings(standings: "Standings", metric: str | None, audited: bool, l
         say("No submissions yet.")
         return
     columns: dict[str, Any] = {"rank": lambda row: row.rank or "-"} if metric else {"entry": lambda row: row.entry}
-    columns["name"] = lambda row: f"{row.name}@{row.entry}" if "replaced" in row.reasons else row.name
+    columns["name"] = wording.name
     if any(row.author != OPERATOR for row in rows):
         columns["author"] = wording.author
     if metric:
@@ -90,6 +97,8 @@ def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
         say(f"  checkpoint  {origin}, {counted(size, 'entry', 'entries')}, root {root.hex()[:16]}")
         if verdict.key:
             say(f"  signed by   {verdict.key} ({wording.TRUSTED_BY[verdict.trusted_by]})")
+        if verdict.extends:
+            say(f"  extends     {wording.extended(verdict)}")
         if verdict.receipt is None:
             say(f"  the ledger holds {counted(verdict.other_benchmarks, 'other benchmark')}")
 

@@ -1,5 +1,6 @@
 """One submission's report, for people."""
 
+from string import ascii_uppercase
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from evalledger.ledger.wording import counted, number
 
 _MAX_LINES = 50
 _MAX_MATRIX = 20
+_SHORT_NAME = 8
 _PER_CLASS = ("precision", "recall", "f1", "support")
 
 
@@ -51,9 +53,12 @@ def _show_classes(metrics: dict[str, Any]) -> None:
     rows = [(name, *(number(metrics[f"{each}_per_class"][name]) for each in _PER_CLASS)) for name in classes]
     _section(["class", *_PER_CLASS], rows)
     if 0 < len(classes) <= _MAX_MATRIX:
-        labelled = enumerate(zip(classes, metrics["confusion_matrix"], strict=True), 1)
-        columns = [str(position) for position in range(1, len(classes) + 1)]
-        _section(["truth \\ predicted", *columns], [(f"{at} {name}", *row) for at, (name, row) in labelled])
+        columns = labels = classes
+        if any(len(name) > _SHORT_NAME or not name.isprintable() for name in classes):
+            columns = list(ascii_uppercase[: len(classes)])
+            labels = [f"{letter}: {name}" for letter, name in zip(columns, classes, strict=True)]
+        counts = zip(labels, metrics["confusion_matrix"], strict=True)
+        _section(["truth \\ predicted", *columns], [(label, *row) for label, row in counts])
 
 
 def _budget(budget: dict[str, Any]) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Folder, TrustFiles
+from evalledger.ledger.cli.options import Folder, TrustFiles, since_files
 from evalledger.ledger.cli.output import Json, print_json
 from evalledger.ledger.cli.render import show_verdict
 from evalledger.ledger.files import new_output, require_new
@@ -14,7 +14,9 @@ from evalledger.ledger.files import new_output, require_new
 def verify(
     target: Annotated[
         str | None,
-        typer.Argument(metavar="FOLDER|FILE|URL", help="A ledger, bundle or receipt. By default the nearest ledger."),
+        typer.Argument(
+            metavar="FOLDER|FILE|URL", help="A ledger, bundle, receipt or site. By default the nearest ledger."
+        ),
     ] = None,
     key: Annotated[
         str | None, typer.Option(metavar="VKEY|FILE", help="The ledger's public key, got from its operator.")
@@ -23,7 +25,8 @@ def verify(
     since: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", help="A checkpoint or receipt from earlier, which the log must extend. Repeatable."
+            metavar="FILE|DIR",
+            help="A checkpoint or receipt that the log must extend, or a folder of them. Repeatable.",
         ),
     ] = None,
     frozen: Annotated[
@@ -55,7 +58,7 @@ def verify(
         target or folder,
         key=key,
         trust=trust or (),
-        since=since or (),
+        since=since_files(since),
         frozen=frozen,
         identity=identity,
         keep_reports=html is not None,

@@ -11,7 +11,7 @@ from evalledger.ledger.serving import LOOPBACK, require_server_extra, serve_app
 
 def witness(
     folder: Annotated[Path, typer.Argument(help="Where the witness keeps its keys and what it has cosigned.")],
-    log: Annotated[list[str], typer.Option(metavar="VKEY", help="A public key of a log to follow. Repeatable.")],
+    log: Annotated[list[str], typer.Option(metavar="VKEY|FILE", help="A public key of a log to follow. Repeatable.")],
     name: Annotated[str | None, typer.Option(help="The witness's name. Needed on the first run only.")] = None,
     ml_dsa: Annotated[bool, typer.Option("--ml-dsa", help="Cosign with ML-DSA-44 too, from now on.")] = False,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
@@ -23,11 +23,12 @@ def witness(
     Example: ledger witness ./witness --name lab.example/witness --log VKEY
     """
     require_server_extra()
+    from evalledger.ledger.anchoring.witnesses import key_texts
     from evalledger.ledger.witness.app import witness_app
     from evalledger.ledger.witness.protocol import Witness, parse_log_keys
     from evalledger.ledger.witness.state import WitnessState
 
-    logs = parse_log_keys(log)
+    logs = parse_log_keys(text for each in log for text in key_texts(each))
     service = Witness(WitnessState(folder, name, ml_dsa=ml_dsa), logs)
 
     def announce(url: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 from functools import cache
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import jinja2
@@ -50,7 +51,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(STYLE=Markup(_STYLE), POLICY=_POLICY)
+    environment.globals.update(STYLE=Markup(_STYLE), POLICY=_POLICY, LETTERS=ascii_uppercase)
     environment.globals.update(wording=wording, details=details, lead_of=lead.lead_of, rulebook=rulebook)
     environment.filters.update(number=wording.number, counted=wording.counted, moment=wording.moment)
     return environment

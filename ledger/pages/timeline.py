@@ -1,17 +1,28 @@
 """A benchmark's entries as a story, in the log's order. Runs of like entries are told as one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from evalledger.ledger.wording import counted, moment
-from evalledger.schemas.entries import Amendment, Close, Disclosure, Extension, Publication, Reveal, TruthSeal
+from evalledger.ledger.wording import counted, label, moment
+from evalledger.schemas.entries import (
+    Amendment,
+    Close,
+    Disclosure,
+    Extension,
+    Opened,
+    Publication,
+    Reveal,
+    Rotation,
+    TruthSeal,
+)
 from evalledger.verify.evidence import Dating
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.record import Entry
 
 MAX_TOLD_SINGLY = 12
-"""With more anchors, withdrawals or disqualifications than this, they too are told in runs."""
+"""With more than this of any other kind in `_RUNS`, they too are told in runs."""
 
 _NAMES_SHOWN = 5
 _RUNS = {
@@ -19,7 +30,9 @@ _RUNS = {
     "scoring": ("score", "recorded"),
     "withdrawal": ("submission", "withdrawn"),
     "disqualification": ("submission", "disqualified"),
+    "late-opening": ("submission", "opened too late to rank"),
     "anchor": ("anchor", "recorded"),
+    "rotation": ("key rotation", "recorded"),
 }
 _METHODS = {"rfc3161": "Timestamped by", "witness": "Cosigned by", "git": "Pushed to git as"}
 
@@ -41,9 +54,15 @@ class Moment(NamedTuple):
     """Someone's own words."""
 
 
-def timeline(state: BenchmarkState, phase: Phase, anchors: Sequence[TimedAnchor]) -> list[Moment]:
+def timeline(
+    state: BenchmarkState, phase: Phase, anchors: Sequence[TimedAnchor], others: Sequence[Entry[Opened | Rotation]] = ()
+) -> list[Moment]:
+    """`others` are entries that the state does not keep. A late opening that is not among them is told undated."""
     covering = [_anchor(each) for each in anchors if each.dating.size > state.publication.index]
-    moments = sorted([*map(_event, state.events), *_of_submissions(state), *covering], key=lambda each: each.entry or 0)
+    rotations = [each for each in others if isinstance(each.body, Rotation) and each.index > state.publication.index]
+    openings = {each.body.submission: each for each in others if isinstance(each.body, Opened)}
+    moments = [*map(_event, [*state.events, *rotations]), *_of_submissions(state, openings), *covering]
+    moments.sort(key=lambda each: each.entry or math.inf)
     in_runs = {"commit", "scoring"}
     in_runs |= {kind for kind in _RUNS if sum(each.kind == kind for each in moments) > MAX_TOLD_SINGLY}
     ended, deadline = state.close or state.reveal, state.closes_at
@@ -81,16 +100,23 @@ def _event(entry: Entry[Any]) -> Moment:
             if custody:
                 detail += f" Attestation of custody by {custody.by}, which is their word and not proof:"
             return told("milestone", "Truth revealed", detail, custody.statement if custody else None)
+        case Rotation(key=key):
+            return told("rotation", "Key rotated", f"Both keys signed the handover to {'+'.join(key.split('+')[:2])}.")
     raise AssertionError(f"no words for an entry of kind {entry.body.kind}")
 
 
-def _of_submissions(state: BenchmarkState) -> Iterator[Moment]:
+def _of_submissions(state: BenchmarkState, openings: dict[int, Entry[Any]]) -> Iterator[Moment]:
     for each in state.submissions.values():
-        yield Moment("commit", each.name, "", each.index, each.time)
+        name = label(each.name, each.index, each.replaced_by)
+        yield Moment("commit", name, "", each.index, each.time)
+        if each.opening == "too-late":
+            late = Moment("late-opening", f"{name} opened too late to rank", "It followed a final score or the reveal.")
+            opening = openings.get(each.index)
+            yield late._replace(entry=opening.index, time=opening.time) if opening else late
         yield from (Moment("scoring", "", "", score.index, score.time) for score in each.scores)
         for kind, entry in (("withdrawal", each.withdrawal), ("disqualification", each.disqualification)):
             if entry:
-                title = f"{each.name} {_RUNS[kind][1]}"
+                title = f"{name} {_RUNS[kind][1]}"
                 yield Moment(kind, title, "", entry.index, entry.time, quote=entry.body.reason)
 
 

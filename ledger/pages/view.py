@@ -7,8 +7,10 @@ from functools import cached_property
 from evalledger.ledger.pages.axes import Axis, axis_for_ranking
 from evalledger.ledger.pages.lead import span_of
 from evalledger.ledger.pages.timeline import Moment, TimedAnchor, timeline
+from evalledger.schemas.entries import Opened, Rotation
 from evalledger.schemas.report import Interval
 from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.record import Entry
 from evalledger.verify.standings import Leaderboard, Row
 
 PAGE_ROWS = 500
@@ -19,6 +21,7 @@ class View:
     state: BenchmarkState
     board: Leaderboard
     anchors: Sequence[TimedAnchor]
+    others: Sequence[Entry[Opened | Rotation]] = ()
 
     @property
     def title(self) -> str:
@@ -57,4 +60,4 @@ class View:
 
     @cached_property
     def timeline(self) -> list[Moment]:
-        return timeline(self.state, self.board.phase, self.anchors)
+        return timeline(self.state, self.board.phase, self.anchors, self.others)

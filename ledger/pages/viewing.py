@@ -1,18 +1,19 @@
 """Keeping views of a ledger's benchmarks up to date, at a cost that follows what is new in the log."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalledger.ledger.api.base import LedgerBase, PathLike
 from evalledger.ledger.pages.recent import Recent
 from evalledger.ledger.pages.timeline import TimedAnchor
 from evalledger.ledger.pages.view import View
+from evalledger.ledger.store.database import BYTES
 from evalledger.ledger.trusting import load_trust
-from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
+from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor, Opened, Rotation
 from evalledger.verify.evidence import Dater, anchored_size
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import subject_of
+from evalledger.verify.record import Entry, decode_body, decode_header, subject_of
 from evalledger.verify.results import results_of
 from evalledger.verify.standings import leaderboard
 
@@ -63,7 +64,10 @@ class Viewer:
         results = results_of(self.examiner_of(state), time, opened=state.is_public)
         anchored = anchored_size(state, (anchor.dating for anchor in anchors))
         board = leaderboard(state, results, time=time, anchored_size=anchored)
-        seen = Seen(View(state, board, anchors), (size, board.phase), size)
+        others = self._of_kind(Rotation.kind, LEDGER_SUBJECT)
+        if any(each.opening == "too-late" for each in state.submissions.values()):
+            others += self._of_kind(Opened.kind, subject)
+        seen = Seen(View(state, board, anchors, others), (size, board.phase), size)
         self._seen.put(benchmark, seen)
         return seen
 
@@ -78,6 +82,11 @@ class Viewer:
         query = "SELECT count(*) FROM entries WHERE position >= ? AND +subject = ?"
         count: int = self._database.connection.execute(query, (size, subject)).fetchone()[0]
         return count
+
+    def _of_kind(self, kind: str, subject: str) -> list[Entry[Any]]:
+        query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ?"
+        rows = self._database.connection.execute(query, (kind, subject))
+        return [Entry(index, decode_header(header).time, b"", decode_body(kind, body)) for index, header, body in rows]
 
     def _dated_anchors(self) -> list[TimedAnchor]:
         if self._database.count(Anchor.kind, LEDGER_SUBJECT) > len(self._anchors):

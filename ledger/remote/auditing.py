@@ -1,4 +1,4 @@
-"""The audit of a URL: every benchmark's bundle, held against the one log that is served as tiles."""
+"""The audit of a server or a static site: every bundle, held against the one log that is served as tiles."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +8,7 @@ from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint,
 from evalledger.commitments.keys import parse_vkey
 from evalledger.ledger.auditing import audit_bundle
 from evalledger.ledger.remote.tiled import Survey, prefix_root, survey
-from evalledger.ledger.remote.transport import Transport
+from evalledger.ledger.remote.transport import Published, Transport
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import Refused
 from evalledger.verify.audit.findings import Findings
@@ -25,9 +25,14 @@ class _Audited(NamedTuple):
 
 
 def audit_url(url: str, trust: Trust, options: AuditOptions) -> Verdict:
+    with closing(Transport(url)) as transport:
+        return audit_site(transport, trust, options)
+
+
+def audit_site(transport: Published, trust: Trust, options: AuditOptions) -> Verdict:
     """The log may grow meanwhile. The verdict is about the checkpoint served first, which every bundle must cover."""
     findings, verdict = Findings(), Verdict("fail", [])
-    with closing(Transport(url)) as transport, findings.catching("log-damaged"), _outage_as_incomplete(findings):
+    with findings.catching("log-damaged"), _outage_as_incomplete(findings):
         served = parse_checkpoint(transport.checkpoint())
         verdict.checkpoint = first = served.claimed
         subjects = set(survey(transport.get, first, check_tiles=True).kinds)
@@ -39,7 +44,7 @@ def audit_url(url: str, trust: Trust, options: AuditOptions) -> Verdict:
             newest = max(bundles, key=lambda each: each.checkpoint.size)
             part = newest.verdict
             verdict.key, verdict.trusted_by, verdict.predecessor = part.key, part.trusted_by, part.predecessor
-            verdict.anchors = part.anchors
+            verdict.anchors, verdict.extends = part.anchors, part.extends
             verdict.benchmarks = [benchmark for each in bundles for benchmark in each.verdict.benchmarks]
             if _is_one_history(transport, first, bundles, findings):
                 since = survey(transport.get, newest.checkpoint, first.size)
@@ -53,7 +58,7 @@ def audit_url(url: str, trust: Trust, options: AuditOptions) -> Verdict:
     return verdict
 
 
-def _listed(transport: Transport, subjects: Iterable[str], findings: Findings) -> list[str]:
+def _listed(transport: Published, subjects: Iterable[str], findings: Findings) -> list[str]:
     """The benchmarks that are listed now, which must include all those that the log was seen to hold."""
     benchmarks = transport.benchmarks()
     for subject in sorted(set(subjects) - {LEDGER_SUBJECT, *map(subject_of, benchmarks)}):
@@ -63,7 +68,7 @@ def _listed(transport: Transport, subjects: Iterable[str], findings: Findings) -
 
 
 def _audit_one(
-    transport: Transport, benchmark: str, trust: Trust, options: AuditOptions, findings: Findings
+    transport: Published, benchmark: str, trust: Trust, options: AuditOptions, findings: Findings
 ) -> _Audited | None:
     file = f"benchmarks/{benchmark}/bundle.zip"
     with transport.bundle(benchmark) as stream:
@@ -79,7 +84,7 @@ def _audit_one(
     return _Audited(file, verdict.checkpoint, verdict) if verdict.checkpoint and verdict.status != "fail" else None
 
 
-def _is_one_history(transport: Transport, first: Checkpoint, bundles: list[_Audited], findings: Findings) -> bool:
+def _is_one_history(transport: Published, first: Checkpoint, bundles: list[_Audited], findings: Findings) -> bool:
     """Whether every bundle covers `first`, and all are on one branch: they are if one later tree begins with each."""
     last, holds = first, True
     if any(each.checkpoint.size > first.size for each in bundles):

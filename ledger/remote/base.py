@@ -1,5 +1,6 @@
 """A connection to a served ledger, and a benchmark's state from entries that are each proven under its key."""
 
+import shlex
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -59,6 +60,7 @@ class RemoteBase:
         self.home = Path(home) if home else state_folder()
         self._identity, self._passphrase = identity, passphrase
         self._trusted = load_keys(key)[0]
+        self._url, self._key = url, str(key)
         self._transport = Transport(url)
         self._log = FollowedLog(self._transport, self._trusted, self.home)
 
@@ -70,6 +72,11 @@ class RemoteBase:
 
     def disconnect(self) -> None:
         self._transport.close()
+
+    def _command(self, words: str) -> str:
+        """A command to suggest, for this server and identity."""
+        identity = ["--identity", str(self._identity)] if self._identity else []
+        return f"ledger {words} {shlex.join(['--remote', self._url, '--key', self._key, *identity])}"
 
     def _shown(self, benchmark: str, name: str | None = None, author: str | None = None) -> Shown:
         require_name(benchmark)
@@ -92,7 +99,7 @@ class RemoteBase:
         if benchmark in self._transport.benchmarks():
             remedy = "A static copy serves leaderboard, export, verify and monitor. For the rest, name the server."
             return BadInput(Problem(f"{host} lists {benchmark}, but does not answer for it", remedy=remedy))
-        return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy="See: ledger status --remote URL"))
+        return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy=f"See: {self._command('status')}"))
 
     def _material(self, state: BenchmarkState) -> "_Published":
         return _Published(self._transport, self._log.memory.folder / "artifacts", state)
@@ -106,7 +113,11 @@ def complete_time(shown: Shown, whole: Survey) -> str:
     kinds = whole.kinds[subject_of(shown.state.rules.id)]
     if sum(event.index < whole.size for event in shown.state.events) != sum(kinds[kind] for kind in _EVENT_KINDS):
         raise Malformed(f"the server holds back entries of {shown.state.rules.id}; run: ledger verify URL")
-    return max(whole.time, format_time(datetime.now(UTC)))
+    return time_now(whole.time)
+
+
+def time_now(last_entry: str) -> str:
+    return max(last_entry, format_time(datetime.now(UTC)))
 
 
 def _proven(entry: ProvenEntry, subject: str, checkpoint: Checkpoint) -> Entry[Body]:

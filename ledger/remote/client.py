@@ -1,12 +1,16 @@
 """The `Remote` class."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from evalledger.ledger.api.base import Recorded
 from evalledger.ledger.api.submitting import require_name
 from evalledger.ledger.remote.authoring import Receipted
 from evalledger.ledger.remote.base import Shown, complete_time
+from evalledger.ledger.remote.checking import Checking
 from evalledger.ledger.remote.messages import opening_message
+from evalledger.ledger.remote.openings import cutoff
 from evalledger.ledger.remote.outbox import Outbox
 from evalledger.ledger.remote.reading import Reading
 from evalledger.ledger.remote.submitting import Submitting
@@ -26,7 +30,7 @@ class Acknowledged(Recorded, kw_only=True):
     receipt: str
 
 
-class Remote(Reading, Submitting):
+class Remote(Reading, Checking, Submitting):
     """A ledger that someone else serves: `Remote(url, key)`. Its methods are named as those of `Ledger`.
 
     Nothing the server sends is used unless it is proven under `key`, in the one history that this machine has seen.
@@ -53,31 +57,34 @@ class Remote(Reading, Submitting):
         self._require_closed(shown)
         with outbox.locked():
             self._collect_receipts(shown.state, outbox)
-            if name is not None:
-                return [self._open(*self._own_submission(benchmark, name), outbox)]
-            names = dict.fromkeys(request.name for request in outbox.answered() if request.hash_only)
-            opened = []
-            for each in names:
-                shown = self._shown(benchmark, each)
-                found = shown.state.current.get(each)
-                request = outbox.request_for(found.commitment) if found and not found.withdrawal else None
-                if found and request and request.hash_only:
-                    opened.append(self._open(shown, found, outbox))
+            wanted = (
+                self._in_the_running(benchmark, outbox) if name is None else [self._own_submission(benchmark, name)]
+            )
+            opened = [self._open(*each, outbox) for each in wanted]
         if not opened:
             remedy = "Use the identity and the state folder (LEDGER_HOME) that it was committed from."
             raise BadInput(Problem(f"nothing in {benchmark} awaits opening from here", remedy=remedy))
+        # Asked afresh, since a score may have been recorded during the upload.
+        too_late = cutoff(self._transport.get, self._shown(benchmark))
+        for done in opened:
+            if too_late is not None and too_late < done.entry:
+                done.notes.append(f"{done.name} was opened after a final score or the reveal, so it is not ranked.")
         return opened
+
+    def _in_the_running(self, benchmark: str, outbox: Outbox) -> Iterator[tuple[Shown, SubmissionState]]:
+        for name in dict.fromkeys(request.name for request in outbox.answered() if request.hash_only):
+            shown = self._shown(benchmark, name)
+            found = shown.state.current.get(name)
+            request = outbox.request_for(found.commitment) if found and not found.withdrawal else None
+            if found and request and request.hash_only:
+                yield shown, found
 
     def _open(self, shown: Shown, submission: SubmissionState, outbox: Outbox) -> Acknowledged:
         state = shown.state
         message = opening_message(publication=state.publication_hash, commitment=submission.commitment)
         request = OpeningRequest(submission.name, submission.index, self._sign(message))
         opening = outbox.opening(submission.commitment) if submission.opening == "awaited" else None
-        done = _acknowledged(state.rules.id, self._send(state.rules.id, outbox, request, opening))
-        final_score = shown.first_score if state.rules.feedback == "none" else None
-        if any(index and index < done.entry for index in (final_score, state.reveal and state.reveal.index)):
-            done.notes.append(f"{submission.name} was opened after a final score or the reveal, so it is not ranked.")
-        return done
+        return _acknowledged(state.rules.id, self._send(state.rules.id, outbox, request, opening))
 
     def _require_closed(self, shown: Shown) -> None:
         """The server would refuse an early opening, but only after it has seen the predictions."""

@@ -1,6 +1,7 @@
 """What an author signs for the server alone. The messages that go on record are in `verify.record`."""
 
 from evalledger.commitments.canonical import canonical_json_without_floats
+from evalledger.schemas.errors import Refused
 
 
 def late_message(*, publication: str, commitment: str) -> bytes:
@@ -16,3 +17,11 @@ def opening_message(*, publication: str, commitment: str) -> bytes:
 def _about_commitment(purpose: str, publication: str, commitment: str) -> bytes:
     domain = f"evalledger/{purpose}/v1"
     return canonical_json_without_floats({"commitment": commitment, "domain": domain, "publication": publication})
+
+
+def for_participant(refusal: Refused) -> Refused:
+    """The rules word their remedies for the operator. A participant gets one that they can act on."""
+    if refusal.code == "truth-not-sealed":
+        remedy = "Submissions open once the organiser has sealed it. Try again then."
+        return Refused(refusal.code, "the truth is not sealed yet", remedy)
+    return refusal

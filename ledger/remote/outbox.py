@@ -27,7 +27,7 @@ class Outbox:
     """For one author and one publication. No salt is ever deleted: a server that refused may still have recorded."""
 
     def __init__(self, home: Path, publication: str, author: str) -> None:
-        self.folder = home / REMOTE / "submissions" / sha256_hex(f"{publication} {author}".encode())[:32]
+        self.folder = _folder_for(home, publication, author)
         self.shelf = Shelf(self.folder)
         self._pending, self._answered, self._receipts = (self.folder / n for n in ("pending", "answered", "receipts"))
         for folder in (self._pending, self._answered, self._receipts):
@@ -98,6 +98,20 @@ class Outbox:
     def last_receipt(self) -> Path | None:
         paths = [path for path in self._receipts.glob(f"*{_RECEIPT}") if path.stem.isdecimal()]
         return max(paths, key=lambda path: int(path.stem), default=None)
+
+
+def hash_only_requests(home: Path, publication: str) -> list[SubmissionRequest]:
+    """What any identity has sent from this state folder by hash alone. Finding them unlocks no key."""
+    found = []
+    for folder in (home / REMOTE / "submissions").glob("*/"):
+        paths = [*folder.glob("answered/*.json"), *folder.glob("pending/*.json")]
+        if paths and folder == _folder_for(home, publication, _read(paths[0]).author):
+            found += [request for request in map(_read, paths) if request.hash_only]
+    return found
+
+
+def _folder_for(home: Path, publication: str, author: str) -> Path:
+    return home / REMOTE / "submissions" / sha256_hex(f"{publication} {author}".encode())[:32]
 
 
 def _file_name(commitment: str) -> str:

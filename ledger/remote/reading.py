@@ -1,11 +1,12 @@
 """What anyone can ask of a served ledger. It needs the organiser's key, and no identity."""
 
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from evalledger.commitments.encoding import to_base64
 from evalledger.ledger.api.base import PathLike
@@ -14,6 +15,8 @@ from evalledger.ledger.api.inspecting import BenchmarkStatus, Status
 from evalledger.ledger.api.submitting import require_name
 from evalledger.ledger.files import new_output, require_new
 from evalledger.ledger.remote.base import RemoteBase, Shown, complete_time
+from evalledger.ledger.remote.openings import cutoff
+from evalledger.ledger.remote.outbox import hash_only_requests
 from evalledger.ledger.remote.tiled import Survey, survey
 from evalledger.ledger.trusting import load_trust
 from evalledger.schemas.entries import LEDGER_SUBJECT, Score, Submission
@@ -24,40 +27,15 @@ from evalledger.verify.audit.verdict import Verdict
 from evalledger.verify.record import subject_of
 from evalledger.verify.standings import Leaderboard
 
-if TYPE_CHECKING:
-    from evalledger.ledger.reading.cards import LoadedCard
-    from evalledger.ledger.reading.checking import Checked
-    from evalledger.ledger.reading.options import TableOptions, TableSource
-
 _NEXT = {
-    "published": "ledger status {0}",
-    "open": "ledger commit predictions {0} FILE --name NAME",
-    "closed": "ledger leaderboard {0}",
-    "revealed": "ledger export {0} --out {0}.zip",
+    "published": "status {0}",
+    "open": "commit predictions {0} FILE --name NAME",
+    "closed": "leaderboard {0}",
+    "revealed": "export {0} --out {0}.zip",
 }
 
 
 class Reading(RemoteBase):
-    def check(
-        self,
-        benchmark: str,
-        predictions: "TableSource | None" = None,
-        *,
-        model: "PathLike | LoadedCard | None" = None,
-        allow_missing: bool = False,
-        table: "TableOptions | None" = None,
-        root: PathLike | None = None,
-    ) -> "Checked":
-        """Raise `BadInput` with every problem that a commit would have. The predictions stay on this machine."""
-        from evalledger.ledger.frozen import frozen_changes
-        from evalledger.ledger.reading.checking import check_submission
-
-        state = self._shown(benchmark).state
-        checked = check_submission(state.rules, self._items(state), predictions, model, table, allow_missing)
-        changes = frozen_changes(state.rules, self._material(state), [Path(root or ".")])
-        checked.add_frozen([change for change in changes if predictions is None or not change.missing])
-        return checked
-
     def sample(self, benchmark: str, *, probabilities: bool = False) -> dict[str, bytes]:
         """A submission template, as files by name."""
         from evalledger.ledger.reading.checking import sample_submission
@@ -73,9 +51,10 @@ class Reading(RemoteBase):
         listed = {subject_of(each.state.rules.id) for each in shown}
         if not benchmark and whole.kinds.keys() - listed - {LEDGER_SUBJECT}:
             raise Malformed("the log holds a benchmark that the server does not list; run: ledger verify URL")
-        benchmarks = [_status_of(each, whole) for each in shown]
+        notes: list[str] = []
+        benchmarks = [self._status_of(each, whole, notes) for each in shown]
         root, key = to_base64(checkpoint.root), str(self._log.key)
-        return Status(checkpoint.origin, key, checkpoint.size, root, signed.decode(), benchmarks)
+        return Status(checkpoint.origin, key, checkpoint.size, root, signed.decode(), benchmarks, notes)
 
     def leaderboard(self, benchmark: str, *, trust: Iterable[PathLike] = ()) -> Leaderboard:
         """The standings from an audit of the bundle. Scores against sealed truth are the organiser's signed word."""
@@ -93,6 +72,28 @@ class Reading(RemoteBase):
         phase, opened = audited.leaderboard.phase, audited.state.is_public
         return Exported(benchmark, str(out), phase, "public", opened, entries, str(self._trusted), notes)
 
+    def _status_of(self, shown: Shown, whole: Survey, notes: list[str]) -> BenchmarkStatus:
+        state, rules = shown.state, shown.state.rules
+        kinds, phase = whole.kinds[subject_of(rules.id)], state.phase(complete_time(shown, whole))
+        step = self._command(_NEXT[phase].format(rules.id))
+        if phase == "closed" and (names := ", ".join(self._unopened(shown))):
+            if cutoff(self._transport.get, shown) is None:
+                step = self._command(f"open {rules.id}")
+                notes.append(f"Open {names} now: after the first final score of {rules.id} it is too late to rank.")
+            else:
+                notes.append(f"Not opened before the first final score of {rules.id}, and so not ranked: {names}.")
+        counts = kinds[Submission.kind], kinds[Score.kind]
+        return BenchmarkStatus(rules.id, rules.task, rules.visibility, phase, *counts, state.closes_at, step)
+
+    def _unopened(self, shown: Shown) -> Iterator[str]:
+        """The names of the submissions that only this state folder can open, and that still need it."""
+        requests = hash_only_requests(self.home, shown.state.publication_hash)
+        ours = {request.commitment for request in requests}
+        for name in sorted({request.name for request in requests}):
+            found = self._shown(shown.state.rules.id, name).state.current.get(name)
+            if found and found.commitment in ours and found.opening == "awaited" and not found.withdrawal:
+                yield name
+
     @contextmanager
     def _audited_bundle(self, benchmark: str, files: Iterable[PathLike]) -> Iterator[tuple[IO[bytes], Verdict]]:
         from evalledger.ledger.auditing import audit_bundle
@@ -107,17 +108,10 @@ class Reading(RemoteBase):
             verdict = audit_bundle(stream, trust)
             if verdict.status == "fail":
                 message = f"the bundle fails its audit: [{verdict.findings[0].code}] {verdict.findings[0].message}"
-                raise Refused("audit-failed", message, "See every finding with: ledger verify URL --key VKEY")
+                command = shlex.join(["ledger", "verify", self._url, "--key", self._key])
+                raise Refused("audit-failed", message, f"See every finding with: {command}")
             if not verdict.benchmarks:
                 raise Unsupported(verdict.findings[0].message)
             if verdict.benchmarks[0].state.rules.id != benchmark:
                 raise Malformed("the server sent another benchmark's bundle")
             yield stream, verdict
-
-
-def _status_of(shown: Shown, whole: Survey) -> BenchmarkStatus:
-    state, rules = shown.state, shown.state.rules
-    kinds, phase = whole.kinds[subject_of(rules.id)], state.phase(complete_time(shown, whole))
-    step = f"{_NEXT[phase].format(rules.id)} --remote URL --key VKEY"
-    counts = kinds[Submission.kind], kinds[Score.kind]
-    return BenchmarkStatus(rules.id, rules.task, rules.visibility, phase, *counts, state.closes_at, step)

@@ -10,7 +10,7 @@ from evalledger.ledger.api.base import ALREADY_RECORDED, PathLike
 from evalledger.ledger.api.submitting import Submitted, require_name
 from evalledger.ledger.remote.authoring import Authoring, Receipted
 from evalledger.ledger.remote.base import Shown
-from evalledger.ledger.remote.messages import late_message
+from evalledger.ledger.remote.messages import for_participant, late_message
 from evalledger.ledger.remote.outbox import Outbox
 from evalledger.ledger.remote.sizes import MAX_OPENING_BYTES, oversize
 from evalledger.ledger.store.shelves import Content, StoredData
@@ -90,7 +90,7 @@ class Submitting(Authoring):
             replaces,
             None,
             prepared.bars,
-            [*notes, *_advice(state, outbox, awaited=submission.opening == "awaited")],
+            [*notes, *self._advice(state, outbox, awaited=submission.opening == "awaited")],
             request.sequence,
             hash_only,
             str(receipt),
@@ -136,7 +136,10 @@ class Submitting(Authoring):
 
         state, author = shown.state, self.author
         # Whether a deadline has passed since the last entry is for the server's clock to say.
-        admit_attempt(state, shown.time, name=name, author=author, late=late and state.is_closed(shown.time))
+        try:
+            admit_attempt(state, shown.time, name=name, author=author, late=late and state.is_closed(shown.time))
+        except Refused as refusal:
+            raise for_participant(refusal) from None
         opening = outbox.seal(files)
         _require_uploadable(opening, shown)
         require_scorable(state.rules, items, StoredData(files, opening, outbox.shelf), truth=False)
@@ -165,6 +168,14 @@ class Submitting(Authoring):
         outbox.mark_answered(request)
         return receipted
 
+    def _advice(self, state: BenchmarkState, outbox: Outbox, *, awaited: bool) -> list[str]:
+        if awaited:
+            step = f"After the close, and before the scoring, run: {self._command(f'open {state.rules.id}')}"
+            return [f"Only the commitment was sent, and only {outbox.folder} can open it. {step}"]
+        if state.is_public and state.rules.task != "none" and state.rules.scorer != "external":
+            return ["The truth is public, so these predictions are too, and the leaderboard scores them at once."]
+        return []
+
 
 def _require_uploadable(opening: Opening, shown: Shown) -> None:
     listed, limit = len(encode_opening(opening)), shown.max_upload_bytes
@@ -176,12 +187,3 @@ def _require_uploadable(opening: Opening, shown: Shown) -> None:
         excess = f"the upload would have {size:,} bytes, and this server takes {limit:,}"
     if excess:
         raise Refused("too-large", excess)
-
-
-def _advice(state: BenchmarkState, outbox: Outbox, *, awaited: bool) -> list[str]:
-    if awaited:
-        step = f"After the close, and before the scoring, run: ledger open {state.rules.id} --remote URL --key VKEY"
-        return [f"Only the commitment was sent, and only {outbox.folder} can open it. {step}"]
-    if state.is_public and state.rules.task != "none" and state.rules.scorer != "external":
-        return ["The truth is public, so these predictions are too, and the leaderboard scores them at once."]
-    return []

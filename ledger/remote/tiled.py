@@ -1,10 +1,12 @@
 """What a log's tiles prove, given a checkpoint. Each function raises `Malformed` if they prove nothing."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evalledger.commitments import merkle, tiles
 from evalledger.commitments.checkpoints import Checkpoint
+from evalledger.schemas.entries import Header
 from evalledger.schemas.errors import Malformed
 from evalledger.verify.record import decode_header
 
@@ -42,8 +44,18 @@ def require_included(fetch: tiles.Fetch, header: bytes, index: int, checkpoint: 
         raise Malformed(f"entry {index} is not in the log as it was shown")
 
 
-def survey(fetch: tiles.Fetch, checkpoint: Checkpoint, start: int = 0, *, check_tiles: bool = False) -> Survey:
-    """Read the headers from `start` on. `check_tiles` also holds every tile of hashes against them."""
+def survey(
+    fetch: tiles.Fetch,
+    checkpoint: Checkpoint,
+    start: int = 0,
+    *,
+    check_tiles: bool = False,
+    visit: Callable[[Header], None] = lambda _: None,
+) -> Survey:
+    """Read the headers from `start` on. `check_tiles` also holds every tile of hashes against them.
+
+    `visit` sees each header, which is proven only once this returns.
+    """
     if checkpoint.size - start > MAX_ENTRIES:
         raise Malformed(f"the checkpoint claims more than the {MAX_ENTRIES:,} entries that can be read")
     node = tiles.tile_reader(checkpoint.size, fetch)
@@ -55,6 +67,7 @@ def survey(fetch: tiles.Fetch, checkpoint: Checkpoint, start: int = 0, *, check_
             raise Malformed("the log has more subjects and kinds than can be read")
         found.kinds[header.subject][header.kind] += 1
         found.time = header.time
+        visit(header)
         for level in range(0, len(completed) // merkle.HASH_BYTES if check_tiles else 0, tiles.TILE_HEIGHT):
             if node(level, index >> level) != completed[level * merkle.HASH_BYTES :][: merkle.HASH_BYTES]:
                 raise Malformed(f"the tiles of hashes do not agree with entry {index}")

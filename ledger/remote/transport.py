@@ -3,8 +3,9 @@
 import shutil
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO, TypeVar
 
 import msgspec
@@ -35,7 +36,36 @@ class _Listing(msgspec.Struct):
     benchmarks: list[_Listed]
 
 
-class Transport:
+class Published(ABC):
+    """The files that a server and a static site both have."""
+
+    host: str
+
+    @abstractmethod
+    def get(self, path: str, limit: int = MAX_SMALL_BYTES) -> bytes | None:
+        """None if there is no such file."""
+
+    def checkpoint(self) -> bytes:
+        return self._required("checkpoint", self.get("checkpoint"))
+
+    def benchmarks(self) -> list[str]:
+        data = self._required("benchmarks.json", self.get("benchmarks.json", MAX_DOCUMENT_BYTES))
+        return list(dict.fromkeys(listed.id for listed in decoded(data, _Listing).benchmarks))
+
+    def bundle(self, benchmark: str) -> AbstractContextManager[IO[bytes] | None]:
+        """A benchmark's bundle in a file, or None if none is served."""
+        return self._downloaded(f"benchmarks/{benchmark}/bundle.zip")
+
+    @abstractmethod
+    def _downloaded(self, path: str) -> AbstractContextManager[IO[bytes] | None]: ...
+
+    def _required(self, path: str, data: bytes | None) -> bytes:
+        if data is None:
+            raise Refused("not-a-ledger", f"{self.host} has no {path} there", "Give the address of the first page.")
+        return data
+
+
+class Transport(Published):
     """Raises `Refused`: with the server's own code if it sent one, else as `network.request` does."""
 
     def __init__(self, url: str) -> None:
@@ -46,16 +76,8 @@ class Transport:
         self._client.close()
 
     def get(self, path: str, limit: int = MAX_SMALL_BYTES) -> bytes | None:
-        """None if there is no such file."""
         reply = self._patiently(lambda: network.request("GET", self._url(path), limit=limit, client=self._client))
         return None if reply.status == 404 else self._accepted(reply)
-
-    def checkpoint(self) -> bytes:
-        return self._required("checkpoint", self.get("checkpoint"))
-
-    def benchmarks(self) -> list[str]:
-        data = self._required("benchmarks.json", self.get("benchmarks.json", MAX_DOCUMENT_BYTES))
-        return list(dict.fromkeys(listed.id for listed in decoded(data, _Listing).benchmarks))
 
     def download(self, path: str, stream: IO[bytes], limit: int) -> bool:
         """Whether there is such a file."""
@@ -72,11 +94,10 @@ class Transport:
         return reply.status != 404
 
     @contextmanager
-    def bundle(self, benchmark: str) -> Iterator[IO[bytes] | None]:
-        """A benchmark's bundle in a temporary file, or None if none is served."""
+    def _downloaded(self, path: str) -> Iterator[IO[bytes] | None]:
         room = min(MAX_DOWNLOAD_BYTES, shutil.disk_usage(tempfile.gettempdir()).free * 9 // 10)
         with tempfile.TemporaryFile() as stream:
-            yield stream if self.download(f"benchmarks/{benchmark}/bundle.zip", stream, room) else None
+            yield stream if self.download(path, stream, room) else None
 
     def post(self, path: str, content: Callable[[], Iterable[bytes]], size: int, media_type: str) -> bytes:
         """Every write is safe to repeat, so this repeats one whose answer was lost."""
@@ -96,11 +117,6 @@ class Transport:
 
     def _url(self, path: str) -> str:
         return f"{self._base}/{path}"
-
-    def _required(self, path: str, data: bytes | None) -> bytes:
-        if data is None:
-            raise Refused("not-a-ledger", f"{self.host} has no {path} there", "Give the address of the first page.")
-        return data
 
     def _patiently(self, attempt: Callable[[], network.Reply]) -> network.Reply:
         for pause in _PAUSES:

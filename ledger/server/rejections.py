@@ -7,7 +7,8 @@ import sqlite3
 import msgspec
 from fastapi import Response
 
-from evalledger.schemas.errors import EvalLedgerError, Refused
+from evalledger.ledger.remote.messages import for_participant
+from evalledger.schemas.errors import EvalLedgerError, Problem, Refused
 from evalledger.schemas.protocol import ErrorDetails, ErrorReply
 
 _FORBIDDEN = frozenset({"author-signature", "not-enrolled", "name-taken"})
@@ -29,6 +30,7 @@ class Rejection(Exception):
 
 
 def by_the_rules(refusal: Refused) -> Rejection:
+    refusal = for_participant(refusal)
     return Rejection(403 if refusal.code in _FORBIDDEN else 409, refusal.code, str(refusal), refusal.remedy)
 
 
@@ -43,8 +45,10 @@ def too_large(message: str) -> Rejection:
 def unavailable(error: BaseException) -> Rejection:
     """The error's own words may name paths or sealed files, so they stay on this machine."""
     unforeseen = None if isinstance(error, (EvalLedgerError, OSError, sqlite3.Error)) else error
-    logging.getLogger("evalledger.server").error(
-        "error: %s. %s", error, getattr(error, "remedy", None) or "", exc_info=unforeseen
-    )
+    problem = Problem(str(error), remedy=getattr(error, "remedy", None))
+    logging.getLogger("evalledger.server").error("error: %s", problem, exc_info=unforeseen)
+    if isinstance(error, Refused) and error.code == "ledger-replaced":
+        message = "the ledger's folder was moved or replaced while the server ran"
+        return Rejection(503, error.code, message, "The organiser must restart the server.", wait=60)
     remedy = "Send the same request again. If this lasts, tell the organiser."
     return Rejection(503, "unavailable", "the ledger cannot do this just now", remedy, wait=1)

@@ -87,7 +87,7 @@ def add_log(app: FastAPI, service: Service) -> None:
 def add_operations(app: FastAPI, service: Service) -> None:
     @app.get("/healthz", responses=replies(JSON))
     async def health() -> Response:
-        """200 if the log can be read and the last transaction committed."""
+        """200 if the ledger is still in its place, its log can be read, and the last transaction committed."""
         entries = await service.size()
         if not service.sequencer.healthy:
             raise Rejection(503, "unavailable", "the last transaction did not commit")

@@ -49,6 +49,7 @@ class HeldKey(Keyring):
 class Workers:
     def __init__(self, ledger: Ledger, keyring: Keyring, count: int, name: str) -> None:
         self._folder, self._home, self._clock, self._keyring = ledger.folder, ledger.home, ledger.clock, keyring
+        self._require_in_place = ledger.database.require_in_place
         self._pool = ThreadPoolExecutor(count, name)
         self._opened: dict[int, ServedLedger] = {}
 
@@ -61,8 +62,11 @@ class Workers:
             ledger.disconnect()
 
     def _ledger(self) -> ServedLedger:
+        # The file that counts is the one opened at the start: a thread that opens later could find its replacement.
+        self._require_in_place()
         thread = threading.get_ident()
         if thread not in self._opened:
             self._opened[thread] = ServedLedger(self._folder, home=self._home, clock=self._clock)
             self._opened[thread].keyring = self._keyring
+            self._require_in_place()
         return self._opened[thread]

@@ -184,3 +184,39 @@ def test_what_the_auditor_brings_is_checked_as_usage(cli, key):
     refusal = cli("verify", "--key", secret, expect=2).err
     assert "private key" in refusal
     assert secret.read_text().strip() not in refusal
+
+
+def test_a_witness_with_two_keys_is_called_once(cli, evidence):
+    calls = []
+
+    def answer(_, body):
+        calls.append(body)
+        return (200, {}, cosignature(A, body) + cosignature(B, body)) if len(calls) < 3 else (403, {}, b"")
+
+    Path("both.vkey").write_text(f"{A.verifier}\n{B.verifier}\n")
+    with loopback(answer) as url:
+        cli("anchor", "--witness", write_policy("two.policy", 2, (url, f"{url}/", "")))
+        cli("anchor", "--witness", url, "--witness-key", "both.vkey")
+        assert cli("anchor", "--witness", "two.policy", expect=1).err.count("does not trust") == 1
+    assert (len(calls), kinds(), evidence("two.policy")) == (3, ["anchor"] * 2, "anchored")
+
+
+def test_a_witness_s_size_as_the_reply_says_how_to_ask_again(cli):
+    cli("anchor", "--witness-request", "witness.txt")
+    Path("reply").write_bytes(b"3\n")
+    assert "--old-size 3" in cli("anchor", "--reply", "reply", expect=2).err
+    Path("reply").write_bytes(b"30\n")
+    assert "witness-ahead" in cli("anchor", "--reply", "reply", "--witness-key", A.verifier, expect=1).err
+
+
+def test_a_rotation_names_the_witnesses_that_need_the_new_key(cli):
+    assert cli("key", "rotate").err == ""
+    with witness(A) as url:
+        cli("anchor", "--witness", url, "--auto")
+    assert f"new key to each witness ({url.removeprefix('http://')})" in cli("key", "rotate").err
+
+
+def test_a_witness_takes_a_log_s_key_from_a_file(cli, key, monkeypatch):
+    monkeypatch.setattr("evalledger.ledger.cli.witness.serve_app", lambda *given: given[-1]("http://127.0.0.1"))
+    Path("log.vkey").write_text(f"{key}\n")
+    assert f"log {key}\n" in cli("witness", "w", "--name", "w.example", "--log", "log.vkey", "--json").json["policy"]

@@ -111,7 +111,7 @@ def test_users_text_stays_text(tab, site):
         shown = tab.locator("body").text_content()
         assert [text for text in texts if text not in shown] == []
     with open(site / "benchmarks/birds/leaderboard.csv", encoding="utf-8-sig") as stream:
-        assert {row["remark"] for row in csv.DictReader(stream)} == {"", f"'{REASON}"}
+        assert {row["remark"] for row in csv.DictReader(stream)} == {"", f"withdrawn: {REASON}"}
 
 
 def test_intervals_are_drawn_to_the_scale_in_the_heading(tab, site):

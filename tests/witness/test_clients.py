@@ -35,7 +35,7 @@ def code_of(call, *arguments, **options):
 
 
 def gather(url, key=None, tree=TREE, size=9):
-    return gather_cosignature(url, key, tree.checkpoint(size), lambda old: tree.consistency(old, size))
+    return gather_cosignature(url, [key] if key else [], tree.checkpoint(size), lambda old: tree.consistency(old, size))
 
 
 def line(cosigner, size=9, at=100):
@@ -99,12 +99,15 @@ def test_a_witness_that_does_not_cosign(status, bodies, code, calls):
 
 def test_only_the_named_keys_lines_are_kept():
     both = line(OTHER) + line(OURS)
-    assert checked_cosignatures(both.encode(), SIGNED, OURS.verifier) == line(OURS)
-    assert checked_cosignatures(both.encode(), SIGNED, None) == both
+    assert checked_cosignatures(both.encode(), SIGNED, [OURS.verifier]) == line(OURS)
+    assert checked_cosignatures(both.encode(), SIGNED, []) == both
+    keys = [OTHER.verifier, OURS.verifier]
+    assert checked_cosignatures(both.encode(), SIGNED, keys) == both
+    assert code_of(checked_cosignatures, (line(OTHER) + line(OURS, size=8)).encode(), SIGNED, keys) == "bad-cosignature"
     for reply in (line(OTHER), line(OURS, size=8), line(OURS, at=0), both + line(OURS, size=8)):
-        assert code_of(checked_cosignatures, reply.encode(), SIGNED, OURS.verifier) == "bad-cosignature"
+        assert code_of(checked_cosignatures, reply.encode(), SIGNED, [OURS.verifier]) == "bad-cosignature"
     for reply in (b"", SIGNED + both.encode(), SIGNED.rpartition(b"\n\n")[2], line(OURS, at=0).encode()):
-        assert code_of(checked_cosignatures, reply, SIGNED, None) == "bad-cosignature"
+        assert code_of(checked_cosignatures, reply, SIGNED, []) == "bad-cosignature"
 
 
 def test_timestamps_are_fetched_and_replays_refused(tmp_path):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import socket
@@ -9,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import sha256
 
+import httpx
 import pytest
-from fastapi.testclient import TestClient
 from tlog_scales.signing import Vkey
 from tlog_scales.tlog import Checkpoint as TheirCheckpoint
 
@@ -42,9 +43,21 @@ def claiming(*checkpoint):
     return witness_request(0, [], sign_note(Checkpoint(*checkpoint).text(), [TREE.key]).encode())
 
 
+class InProcess(httpx.BaseTransport):
+    def __init__(self, app):
+        self._transport = httpx.ASGITransport(app)
+
+    def handle_request(self, request):
+        async def exchange():
+            reply = await self._transport.handle_async_request(request)
+            return httpx.Response(reply.status_code, headers=reply.headers, content=await reply.aread())
+
+        return asyncio.run(exchange())
+
+
 def start(folder, logs=(LOG,), clock=time.time, **options):
     witness = Witness(WitnessState(folder, NAME, **options), logs, clock)
-    return witness, TestClient(witness_app(witness))
+    return witness, httpx.Client(transport=InProcess(witness_app(witness)), base_url="http://127.0.0.1")
 
 
 def add(client, body):
@@ -156,7 +169,7 @@ def running(*options):
 def test_the_command_remembers_after_being_killed(tmp_path):
     def gather(witness, tree, size):
         key, checkpoint = parse_vkey(witness["keys"][0]), tree.checkpoint(size)
-        lines = gather_cosignature(witness["url"], key, checkpoint, lambda old: tree.consistency(old, size))
+        lines = gather_cosignature(witness["url"], [key], checkpoint, lambda old: tree.consistency(old, size))
         return parse_note(checkpoint + lines.encode())
 
     with running("--name", NAME) as first:

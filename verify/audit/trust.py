@@ -15,6 +15,7 @@ from evalledger.schemas.entries import Body, Header, Submission
 from evalledger.schemas.errors import EvalLedgerError, Refused
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
+from evalledger.verify.audit.verdict import Extended
 from evalledger.verify.lifecycle.rules import authorship
 from evalledger.verify.record import decode_body, decode_header, encode_header
 
@@ -71,7 +72,7 @@ def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
     chain, pin = replay.ledger.keys, _pin(replay, trust, Findings())
     if trust.keys:
         if any(key in chain for key in trust.keys):
-            return "key"
+            return "key" if chain[-1] in trust.keys else "key-rotated"
         if pin and pin.key in trust.keys:
             return "pin"  # only the pin says that the key given took over from this log's
         hint = " If the key was rotated since, give the earlier one." if chain[0].name == trust.keys[0].name else ""
@@ -79,7 +80,7 @@ def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
         findings.fail("key-mismatch", f"this log was not signed by the key given.{hint}", None, **keys)
         return None
     if any(key in chain for key in trust.policy_keys):
-        return "policy"
+        return "policy" if chain[-1] in trust.policy_keys else "policy-rotated"
     if pin:
         return "pin"
     message = "no trusted key: get the ledger's public key from its operator, and pass it with --key"
@@ -87,10 +88,13 @@ def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
     return None
 
 
-def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: bool) -> None:
-    """Step 6. A `live` log is a ledger's own folder, which may not be behind its pin as an old bundle may."""
+def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: bool) -> list[Extended]:
+    """Step 6. Returns each `since` that the log was found to extend.
+
+    A `live` log is a ledger's own folder, which may not be behind its pin as an old bundle may.
+    """
     if not replay.ledger.keys:
-        return
+        return []
     if pin := _pin(replay, trust, findings):
         pinned = parse_checkpoint(pin.checkpoint)
         if pinned.claimed.size <= replay.size:
@@ -98,9 +102,23 @@ def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: boo
         elif live:
             message = "the ledger is shorter than the last checkpoint signed on this machine"
             findings.fail("rolled-back", message, expected=pinned.claimed.size, found=replay.size)
+    extended = []
     for earlier in trust.since:
         with findings.catching("since-malformed"):
-            _check_since(earlier, replay, findings)
+            before = findings.total
+            if (compared := _check_since(earlier, replay, findings)) and findings.total == before:
+                extended.append(compared)
+    return extended
+
+
+def signed_checkpoints(trust: Trust, keys: Sequence[VerifierKey], remedy: str) -> list[bytes]:
+    """The checkpoints of `trust.since`. Raises `Refused` unless they, and any key given, are of the log with `keys`."""
+    if trust.keys and not any(key in keys for key in trust.keys):
+        raise Refused("key-mismatch", f"this ledger's key is {keys[-1]}, which is not the key given")
+    seen = [each.checkpoint if isinstance(each, Receipt) else each for each in trust.since]
+    if not all(any(map(parse_checkpoint(each).note.is_signed_by, keys)) for each in seen):
+        raise Refused("since-foreign", "--since is not signed by a key that this ledger is known to have had", remedy)
+    return seen
 
 
 def proven_entry(receipt: Receipt, checkpoint: Checkpoint) -> tuple[Header, Body]:
@@ -128,7 +146,8 @@ def _pin(replay: Replay, trust: Trust, findings: Findings) -> Pin | None:
     return pin
 
 
-def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -> None:
+def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -> Extended | None:
+    """Returns what was held against the log, whatever the findings, or None if it is not known to be this log's."""
     seen = parse_checkpoint(earlier.checkpoint if isinstance(earlier, Receipt) else earlier)
     chain, size = replay.ledger.keys, seen.claimed.size
     same_origin = seen.claimed.origin == chain[0].name
@@ -142,6 +161,9 @@ def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -
         findings.fail("since-foreign", "--since is not signed by any key of this log", found=seen.claimed.origin)
     if signed and isinstance(earlier, Receipt):
         _check_receipt(earlier, seen, replay, findings)
+    return (
+        Extended(size, seen.claimed.root, earlier.index if isinstance(earlier, Receipt) else None) if signed else None
+    )
 
 
 def _check_receipt(receipt: Receipt, seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> None:

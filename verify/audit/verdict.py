@@ -17,6 +17,14 @@ from evalledger.verify.standings import Leaderboard, Results, Row, leaderboard
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
 
+class Extended(msgspec.Struct, frozen=True):
+    """An earlier checkpoint that the log was found to extend. If it came in a receipt, `entry` is the one proven."""
+
+    size: int
+    root: bytes
+    entry: int | None
+
+
 @dataclass
 class AuditedBenchmark:
     state: BenchmarkState
@@ -57,6 +65,7 @@ class Verdict:
     anchors: list[Dating] = field(default_factory=list)
     receipt: dict[str, Any] | None = None
     """The entry that was proven, when the input was a receipt."""
+    extends: list[Extended] = field(default_factory=list)
 
     @property
     def rows(self) -> list[Row]:
@@ -100,6 +109,7 @@ class Verdict:
             "checkpoint": checkpoint,
             "key": self.key,
             "trusted_by": self.trusted_by,
+            "extends": [] if self.status == "fail" else self.extends,
             "predecessor": self.predecessor,
             "phase": self.benchmarks[0].leaderboard.phase if len(self.benchmarks) == 1 else None,
             "other_benchmarks": self.other_benchmarks,
