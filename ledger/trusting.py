@@ -44,7 +44,16 @@ def load_trust(
         pinned = read_pin(pin_path(Path(home) if home else state_folder(), first_key))
         return Pin(*pinned) if pinned else None
 
-    return Trust([] if key is None else load_keys(key), roots, policies, [_earlier(each) for each in since], pin_for)
+    seen = [_earlier(each) for given in since for each in ([given] if isinstance(given, bytes) else since_files(given))]
+    return Trust([] if key is None else load_keys(key), roots, policies, seen, pin_for)
+
+
+def since_files(given: PathLike) -> list[Path]:
+    """A folder stands for every file in it and below it, but for hidden ones. An empty one would check nothing."""
+    path = Path(given)
+    if files := sorted(_visible_files(path)) if path.is_dir() else [path]:
+        return files
+    raise BadInput(Problem("holds no checkpoint or receipt", str(path)))
 
 
 def load_keys(key: PathLike) -> list[VerifierKey]:
@@ -63,6 +72,12 @@ def read_small(path: PathLike) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise Malformed(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB")
     return data
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if not path.name.startswith("."):
+            yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def _earlier(source: PathLike | bytes) -> bytes | Receipt:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger, since_files
+from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
 from evalledger.ledger.cli.output import Json, conclude
 from evalledger.ledger.wording import counted
 from evalledger.schemas.errors import BadInput
@@ -80,8 +80,9 @@ def restore(
     Example: ledger restore birds.backup --catch-up birds.zip
     """
     from evalledger.ledger.backup import restoring
+    from evalledger.ledger.trusting import since_files
 
-    earlier = since_files(since)
+    earlier = [each for path in since or () for each in since_files(path)]
     if file is None:
         if not latest or any((catch_up, successor, read_only, identity, allow_damage)):
             raise BadInput("give the FILE to restore; a ledger that is already here takes --latest, --since and --key")

@@ -6,7 +6,7 @@ import inspect
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -145,23 +145,6 @@ def _is_published_copy(path: Path) -> bool:
     from evalledger.schemas.bundle import ENVELOPE
 
     return path.is_file() or any((path / name).exists() for name in (ENVELOPE, "benchmarks.json"))
-
-
-def since_files(given: list[Path] | None) -> list[Path]:
-    """A folder stands for every file in it and below it, but for hidden ones. An empty one would check nothing."""
-    files = []
-    for path in given or ():
-        found = [path] if not path.is_dir() else sorted(_visible_files(path))
-        if not found:
-            raise BadInput(Problem("holds no checkpoint or receipt", str(path)))
-        files += found
-    return files
-
-
-def _visible_files(folder: Path) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if not path.name.startswith("."):
-            yield from _visible_files(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def ask_passphrase() -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Folder, TrustFiles, since_files
+from evalledger.ledger.cli.options import Folder, TrustFiles
 from evalledger.ledger.cli.output import Json, print_json
 from evalledger.ledger.cli.render import show_verdict
 from evalledger.ledger.files import new_output, require_new
@@ -58,7 +58,7 @@ def verify(
         target or folder,
         key=key,
         trust=trust or (),
-        since=since_files(since),
+        since=since or (),
         frozen=frozen,
         identity=identity,
         keep_reports=html is not None,

@@ -16,7 +16,7 @@ from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, parse_body, decode_header
+from evalledger.verify.record import Entry, decode_header, parse_body
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -62,7 +62,7 @@ _SUBMISSIONS = f"""
 
 def connect(path: Path, query: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{query}"
-    return sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    return sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
 
 
 def refuse_newer_format(path: Path) -> None:

@@ -22,7 +22,8 @@ class Standing:
         return Refused(
             "copy-unconfirmed",
             "this ledger was restored or copied, and this machine cannot know that it is the latest copy",
-            "If nothing was recorded since, and no other copy will sign again, run: ledger restore --latest",
+            "If nothing was recorded since, and no other copy will sign again, run: ledger restore --latest"
+            " (add --since with the newest receipt or checkpoint that anyone holds, to check that)",
         )
 
     def hold(self, newest: bytes) -> None:

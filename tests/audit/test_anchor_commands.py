@@ -11,7 +11,7 @@ import pytest
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.receipts import split_proof
 from evalledger.commitments.timestamps import timestamp_request
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger import Ledger, verify
 from evalledger.ledger.witness.cosigner import Cosigner
 from support.challenge import Challenge, table
 from support.dishonest import POOR, Operator
@@ -158,6 +158,22 @@ def test_a_receipt_alone_and_as_since(cli, key):
     cli("verify", "saved.txt", "--key", key)
     cli("verify", "--since", "saved.txt")
     assert "since-newer" in cli("verify", "old.zip", "--since", "poor.tlog-proof", expect=3).out
+
+
+def test_the_verdict_says_what_the_log_was_found_to_extend(cli, key):
+    Path("kept/older").mkdir(parents=True)
+    cli("prove", 2, "--out", "kept/older/truth.tlog-proof")
+    cli("commit", "predictions", "birds", table(Path("p.csv"), POOR), "--name", "poor")
+    cli("prove", 4, "--out", "kept/poor.tlog-proof")
+    Path("kept/.DS_Store").write_bytes(b"junk")
+    assert cli("verify", "--json").json["extends"] == []
+    extends = cli("verify", "--since", "kept", "--json").json["extends"]
+    assert [(each["size"], each["entry"]) for each in extends] == [(4, 2), (5, 4)]
+    assert "2 receipts (for entries 2" in cli("verify", "--since", "kept", "--html", "page.html").out
+    assert "2 receipts (for entries 2" in Path("page.html").read_text("utf-8")
+    assert len(verify(since=["kept"]).extends) == 2
+    Path("empty").mkdir()
+    assert "holds no checkpoint" in cli("verify", "--since", "empty", expect=2).err
 
 
 def test_a_receipt_as_since_exposes_a_fork(cli):

@@ -18,10 +18,8 @@ SOURCES = [
 REPORTERS = {"fail", "incomplete", "report", "catching", "error", "_note", "Refused"}
 
 
-def documented(step=""):
-    rows = re.findall(
-        rf"^\| `([a-z-]+)` \| (FAIL|INCOMPLETE) \| {step}", (ROOT / "docs/audit.md").read_text("utf-8"), re.M
-    )
+def documented():
+    rows = re.findall(r"^\| `([a-z-]+)` \| (FAIL|INCOMPLETE) \| ", (ROOT / "docs/audit.md").read_text("utf-8"), re.M)
     assert len(rows) == len(dict(rows))
     return dict(rows)
 
@@ -51,6 +49,6 @@ def test_the_table_and_the_code_agree():
             assert table[code] == ("INCOMPLETE" if call == "incomplete" else "FAIL"), code
 
 
-def test_every_code_of_the_steps_is_expected_by_some_test():
+def test_every_code_is_expected_by_some_test():
     tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/*/test_*.py"))
-    assert [code for code in documented(step="(?!URL)") if not re.search(f'[" ]{code}[" ]', tests)] == []
+    assert [code for code in documented() if not re.search(f'[" ]{code}[" ]', tests)] == []

@@ -159,6 +159,12 @@ def test_a_hosted_site_can_be_audited_by_its_url(ledger):
     assert (verdict.status, [row.name for row in verdict.rows]) == ("pass", ["a"])
 
 
+def test_a_site_without_a_benchmark_is_no_pass(ledger):
+    write_site(ledger, OUT)
+    verdict = verify(OUT, key=ledger.key)
+    assert (verdict.status, [finding.code for finding in verdict.findings]) == ("incomplete", ["nothing-published"])
+
+
 def test_ids_that_differ_in_case_are_refused_where_they_would_collide(monkeypatch):
     monkeypatch.setattr(static.sys, "platform", "darwin")
     static._require_distinct(["birds", "Birds"], "s3://bucket")

@@ -53,7 +53,7 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
         replay.run(source.entries())  # 1 to 3
         check_checkpoint(source.checkpoint(), replay, findings)  # 4
         verdict.trusted_by = check_key(replay, trust, findings)  # 5
-        check_history(replay, trust, findings, live=source.only is None)  # 6
+        verdict.extends = check_history(replay, trust, findings, live=source.only is None)  # 6
         verdict.anchors = _check_anchors(replay, trust, findings)  # 7
         benchmarks = _check_benchmarks(source, replay, verdict.anchors, findings, options)  # 8 to 10
         source.check_container(replay, benchmarks, findings)  # 11
