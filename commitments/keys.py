@@ -49,13 +49,12 @@ def is_key_name(name: str) -> bool:
 
 def ed25519_verifies(public: bytes, message: bytes, signature: bytes) -> bool:
     """RFC 8032 as libsodium applies it, which also refuses weak keys and non-canonical signatures."""
-    from nacl.bindings import crypto_sign_open
-    from nacl.exceptions import BadSignatureError
+    import nacl.bindings  # in this form a repeated import costs next to nothing
 
     if len(public) != ED25519_KEY_BYTES or len(signature) != ED25519_SIGNATURE_BYTES:
         return False
     try:
-        crypto_sign_open(signature + message, public)
-    except BadSignatureError:
+        nacl.bindings.crypto_sign_open(signature + message, public)
+    except nacl.exceptions.BadSignatureError:
         return False
     return True

@@ -1,11 +1,13 @@
 """Every route. Those under `/api/v1` are for participants; the others are laid out as a static site is."""
 
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Coroutine, Iterator
+from functools import partial
+from typing import IO, Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from evalledger.commitments.digests import chunks
@@ -29,11 +31,26 @@ _FOR_EVER = {"Cache-Control": "public, max-age=31536000, immutable"}
 _ZIP = "application/zip"
 
 
+class _DirectRoute(APIRoute):
+    """For a handler that parses its own request. FastAPI's own parsing would be a tenth of a write's cost."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        async def handle(request: Request) -> Response:
+            response: Response = await self.endpoint(request, **request.path_params)
+            return response
+
+        return handle
+
+
 def add_writes(app: FastAPI, service: Service) -> None:
+    def post(what: str, *body: str | type) -> Callable[[Callable[..., Any]], None]:
+        described: dict[str, Any] = {"methods": ["POST"], "responses": replies(TEXT), "openapi_extra": takes(*body)}
+        return partial(app.router.add_api_route, f"{_BENCHMARK}/{what}", route_class_override=_DirectRoute, **described)
+
     async def receipt(request: Request, benchmark: str, shape: type[SignedRequest]) -> Response:
         return Response((await service.intake.accept(request, benchmark, shape)).receipt, media_type=TEXT)
 
-    @app.post(f"{_BENCHMARK}/submissions", responses=replies(TEXT), openapi_extra=takes(SubmissionRequest, BINARY))
+    @post("submissions", SubmissionRequest, BINARY)
     async def submit(request: Request, benchmark: str) -> Response:
         """Record predictions, and get a receipt.
 
@@ -41,12 +58,12 @@ def add_writes(app: FastAPI, service: Service) -> None:
         """
         return await receipt(request, benchmark, SubmissionRequest)
 
-    @app.post(f"{_BENCHMARK}/openings", responses=replies(TEXT), openapi_extra=takes(OpeningRequest, BINARY))
+    @post("openings", OpeningRequest, BINARY)
     async def open_submission(request: Request, benchmark: str) -> Response:
         """After the close, hand over predictions committed by hash alone: the request, the opening, then its files."""
         return await receipt(request, benchmark, OpeningRequest)
 
-    @app.post(f"{_BENCHMARK}/withdrawals", responses=replies(TEXT), openapi_extra=takes(WithdrawalRequest))
+    @post("withdrawals", WithdrawalRequest)
     async def withdraw(request: Request, benchmark: str) -> Response:
         """Take one's own submission out of the ranking. The body is the request on one line."""
         return await receipt(request, benchmark, WithdrawalRequest)

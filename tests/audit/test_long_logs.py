@@ -1,4 +1,4 @@
-"""What only a long log exercises: signatures checked beside the replay, and the quick way through a header."""
+"""What only a long log exercises: signatures checked in batches, and the quick way through a header."""
 
 import msgspec
 import pytest
@@ -15,7 +15,8 @@ from support.dishonest import Operator, key_of
 @pytest.mark.parametrize("forged", [None, 0, 2, 5, 12])
 def test_a_deferred_signature_still_decides_the_verdict(monkeypatch, forged):
     monkeypatch.setattr(signatures, "_AT_ONCE", 0)
-    monkeypatch.setattr(signatures, "_BATCH", 2)
+    monkeypatch.setattr(signatures, "_BATCH", 5)
+    monkeypatch.setattr(signatures, "_SHARE", 2)
     operator = Operator()
     operator.publish(enrolment="open")
     operator.truth()

@@ -1,14 +1,12 @@
-"""Authors' signatures, which cost several times all the rest of a replay, checked beside it on every core."""
-
-import os
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+"""Authors' signatures, which cost several times all the rest of a replay, checked in batches on every core."""
 
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.lifecycle.rules import BAD_SIGNATURE, Authorship
+from evalledger.verify.parallel import in_parallel
 
 _AT_ONCE = 1_000  # so many are checked on the spot, and an everyday log needs no threads
-_BATCH = 2_000
+_BATCH = 10_000
+_SHARE = 250
 
 
 class Signatures:
@@ -18,32 +16,20 @@ class Signatures:
         self.entry = 0
         """The entry being replayed."""
         self._findings, self._seen = findings, 0
-        self._workers = os.cpu_count() or 1
-        self._pool = ThreadPoolExecutor(self._workers)
-        self._batch: list[tuple[int, Authorship]] = []
-        self._running: deque[Future[list[int]]] = deque()
+        self._deferred: list[tuple[int, Authorship]] = []
 
     def holds(self, claim: Authorship) -> bool:
         self._seen += 1
         if self._seen <= _AT_ONCE:
             return claim.holds()
-        self._batch.append((self.entry, claim))
-        if len(self._batch) == _BATCH:
-            self._start()
-            self._collect(leaving=2 * self._workers)
+        self._deferred.append((self.entry, claim))
+        if len(self._deferred) == _BATCH:
+            self.finish()  # the replay waits: beside it, the threads would queue for the interpreter's lock
         return True
 
     def finish(self) -> None:
-        if self._batch:
-            self._start()
-        self._collect(leaving=0)
-        self._pool.shutdown()
-
-    def _start(self) -> None:
-        batch, self._batch = self._batch, []
-        self._running.append(self._pool.submit(lambda: [entry for entry, claim in batch if not claim.holds()]))
-
-    def _collect(self, leaving: int) -> None:
-        while len(self._running) > leaving:
-            for entry in self._running.popleft().result():
+        deferred, self._deferred = self._deferred, []
+        shares = [deferred[start : start + _SHARE] for start in range(0, len(deferred), _SHARE)]
+        for forged in in_parallel(lambda share: [entry for entry, claim in share if not claim.holds()], shares):
+            for entry in forged:
                 self._findings.fail("author-signature", BAD_SIGNATURE, entry)
