@@ -11,7 +11,6 @@ from evalledger.schemas.errors import Malformed
 TILE_HEIGHT = 8
 TILE_WIDTH = 1 << TILE_HEIGHT
 MAX_ENTRY_BYTES = 0xFFFF
-MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_ENTRY_BYTES)
 
 Fetch = Callable[[str], bytes | None]  # the file at a path, or None if there is none
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import IO
 
 from evalledger.commitments.receipts import is_receipt, parse_receipt
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.progress import progress
-from evalledger.ledger.trusting import PathLike, as_plain_text, load_trust, read_small
+from evalledger.ledger.trusting import as_plain_text, load_trust, read_small
 from evalledger.schemas import bundle
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem
 from evalledger.verify.archives import Archive, is_clutter
@@ -92,7 +93,7 @@ def _audit_target(target: PathLike | None, trust: Trust, options: AuditOptions, 
 
 
 def _is_site(folder: Path) -> bool:
-    from evalledger.ledger.api.base import find_ledger
+    from evalledger.ledger.store.locating import find_ledger
 
     return (folder / "benchmarks.json").exists() and find_ledger(folder) is None
 
@@ -133,9 +134,9 @@ def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathL
 
 
 def _audit_folder(target: PathLike | None, trust: Trust, options: AuditOptions) -> Verdict:
-    from evalledger.ledger.api.base import VAULT, require_ledger
     from evalledger.ledger.store.audit_source import FolderSource, at_rest, fingerprint, first_key, is_in_use, read_only
-    from evalledger.ledger.store.layout import STORE_KEY
+    from evalledger.ledger.store.layout import STORE_KEY, VAULT
+    from evalledger.ledger.store.locating import require_ledger
     from evalledger.ledger.store.shelves import OutOfReach, Shelf, Shelves
 
     folder = require_ledger(target)

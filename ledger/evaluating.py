@@ -13,17 +13,17 @@ import msgspec
 
 from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.api.base import PathLike, find_ledger
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.api.submitting import require_name
 from evalledger.ledger.api.truths import digests_of
-from evalledger.ledger.files import require_new
+from evalledger.ledger.files import PathLike, require_new
 from evalledger.ledger.progress import Advance, progress
 from evalledger.ledger.reading import tables
 from evalledger.ledger.reading.drafts import Draft, draft
 from evalledger.ledger.reading.options import TableOptions, TableSource
 from evalledger.ledger.reading.settled import Settled
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
+from evalledger.ledger.store.locating import find_ledger
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.manifest import Metric
 from evalledger.verify.record import subject_of

@@ -16,6 +16,8 @@ TEMPORARY_PREFIX = ".partial-"
 _TEMPORARY = re.compile(rf"{re.escape(TEMPORARY_PREFIX)}[0-9a-f]{{16}}")
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
+PathLike = str | os.PathLike[str]
+
 
 def sync_folder(folder: Path) -> None:
     """Make new names in `folder` durable. Windows journals them itself, and cannot open a folder to be asked."""

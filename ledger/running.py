@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.api.base import PathLike
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.api.submitting import Submitted
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.reading.cards import LoadedCard, read_card
 from evalledger.ledger.reading.folders import hash_path
 from evalledger.ledger.remote.identity import identity_path

@@ -11,13 +11,12 @@ from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.keys import VerifierKey, parse_vkey
 from evalledger.commitments.policy import parse_policy
 from evalledger.commitments.receipts import Receipt, is_receipt, parse_receipt
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.store.pins import pin_path, read_pin, state_folder
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.verify.audit.trust import Pin, Trust
 
 MAX_FILE_BYTES = 64 << 20
-
-PathLike = str | os.PathLike[str]
 
 
 def load_trust(

@@ -1,54 +1,42 @@
-"""An open ledger, and the steps that all of its actions share: find, seal, append, release."""
+"""An open ledger, and the steps that all of its actions share: find a benchmark, and append to it."""
 
 import errno
-import os
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 
 from evalledger.commitments.keys import VerifierKey
-from evalledger.commitments.salted import commitment_to, new_opening
-from evalledger.ledger.files import sweep, write_durably
-from evalledger.ledger.progress import progress
+from evalledger.ledger.files import PathLike, sweep, write_durably
 from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable, refuse_newer_format
 from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
-from evalledger.ledger.store.layout import KEYS, STORE_KEY, is_exposed
-from evalledger.ledger.store.layout import SETTINGS as SETTINGS
-from evalledger.ledger.store.layout import VAULT as VAULT
+from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, is_exposed
+from evalledger.ledger.store.locating import require_ledger
 from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
-from evalledger.ledger.store.shelves import Content, LocalArtifacts, Shelf, Shelves
+from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.writer import (
     Clock,
     Transaction,
     Writer,
     encode_checked,
-    require_signed,
     system_clock,
     unfinished,
 )
-from evalledger.schemas.entries import OPERATOR, Body
+from evalledger.schemas.entries import Body
 from evalledger.schemas.errors import BadInput, Problem, Refused
-from evalledger.schemas.opening import Opening, Role
-from evalledger.schemas.primitives import ListedFile, format_time
+from evalledger.schemas.primitives import format_time
 from evalledger.schemas.settings import Settings
 from evalledger.verify.contracts import parse_contract
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, lookup_keys
-from evalledger.verify.material import decode_opening, encode_opening
-from evalledger.verify.parallel import in_parallel
 from evalledger.verify.record import Entry, subject_of
 
-DEFAULT_FOLDER = ".ledger"
 ALREADY_RECORDED = "This was recorded before, so nothing was added."
 _DISK_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
-
-PathLike = str | os.PathLike[str]
 
 
 class Recorded(msgspec.Struct):
@@ -63,29 +51,6 @@ class Recorded(msgspec.Struct):
     @classmethod
     def of(cls, benchmark: str | None, entry: Entry[Any], notes: Iterable[str] = ()) -> "Recorded":
         return cls(benchmark, entry.index, entry.body.kind, entry.time, list(notes))
-
-
-class Sealed(NamedTuple):
-    commitment: str
-    opening: Opening
-
-
-def find_ledger(folder: PathLike | None = None) -> Path | None:
-    """The folder named, or `LEDGER_DIR`, or the nearest `.ledger` from here upward. None if there is no ledger."""
-    named = folder or os.environ.get("LEDGER_DIR")
-    if named:
-        candidates = [Path(named), Path(named) / DEFAULT_FOLDER]
-    else:
-        candidates = [parent / DEFAULT_FOLDER for parent in (Path.cwd(), *Path.cwd().parents)]
-    return next((candidate for candidate in candidates if (candidate / FILE_NAME).exists()), None)
-
-
-def require_ledger(folder: PathLike | None = None) -> Path:
-    found = find_ledger(folder)
-    if found is None:
-        where = folder or os.environ.get("LEDGER_DIR") or "this folder or above it"
-        raise BadInput(Problem(f"there is no ledger in {where}", remedy="Run: ledger init"))
-    return found
 
 
 def write_settings(folder: Path, settings: Settings, name: str = SETTINGS) -> None:
@@ -226,52 +191,6 @@ class LedgerBase:
         with self.transaction():
             pass
 
-    def holds_same(self, commitment: str, sealed: Sealed) -> bool:
-        data = self.material.opening(commitment)
-        return data is not None and decode_opening(data).files == sealed.opening.files
-
-    def seal(self, state: BenchmarkState, role: Role, files: Mapping[str, Content], author: str = OPERATOR) -> Sealed:
-        """Copy files into the vault under a fresh salt. `keep` then makes them durable."""
-        paths, listed = list(files), []
-        many = any(isinstance(content, Path) for content in files.values())
-        stored = (in_parallel if many else map)(self.vault.artifacts.put, list(files.values()))
-        with progress(f"Sealing the {role}", len(paths), shown=many) as advance:
-            for path, digest in zip(paths, stored, strict=True):
-                listed.append(ListedFile(path, digest.sha256, digest.size))
-                advance(1)
-        opening = new_opening(listed)
-        return Sealed(commitment_to(opening, role=role, publication=state.publication_hash, author=author), opening)
-
-    def keep(self, state: BenchmarkState, *sealed: Sealed) -> None:
-        """Salts and files are on disk, and public if the benchmark is, before any entry names their commitment."""
-        self.vault.put_openings((each.commitment, encode_opening(each.opening)) for each in sealed)
-        self.release(state, [each.commitment for each in sealed])
-
-    def release(self, state: BenchmarkState, commitments: Iterable[str] | None = None) -> None:
-        """Once a benchmark is public, put what it committed on the public shelf. Safe to repeat after a crash."""
-        if not state.is_public:
-            return
-        wanted = state.openable() if commitments is None else commitments
-        pending = {each: self.vault.opening(each) for each in wanted if not self.public.opening_path(each).exists()}
-        if not pending:
-            return
-        require_signed(self.database, subject_of(state.rules.id), state.reveal or state.publication)
-        try:
-            self.check_head()
-            self._make_public(pending)
-        except (OSError, sqlite3.OperationalError) as error:
-            raise unfinished(self._recorded, f"the files are not yet on the public shelf: {error}") from error
-
-    def _make_public(self, pending: Mapping[str, bytes | None]) -> None:
-        artifacts, openings = LocalArtifacts(self.folder), []
-        for commitment, data in pending.items():
-            if data is None:
-                raise Refused("material-missing", "an opening is missing from the vault", "Run: ledger verify")
-            openings.append((commitment, data))
-            for file in decode_opening(data).files:
-                artifacts.adopt(file.sha256, self.vault.artifacts)
-        self.public.put_openings(openings)
-
     @property
     def _recorded(self) -> int | None:
         """The last entry that this object made durable."""
@@ -301,13 +220,3 @@ class LedgerBase:
         similar = get_close_matches(benchmark, known, n=1)
         remedy = f"Did you mean {similar[0]}?" if similar else "See: ledger status"
         raise BadInput(Problem(f"the ledger has no benchmark {benchmark!r}", remedy=remedy))
-
-
-def parse_time(moment: str | datetime) -> str:
-    try:
-        parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-        if parsed.tzinfo is not None:
-            return format_time(parsed)
-    except (ValueError, OverflowError):
-        pass
-    raise BadInput(Problem(f"{str(moment)!r} is not a time with a zone", remedy="Write it as 2030-06-30T23:59:00Z."))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from evalledger.ledger.api.anchoring import Anchoring
-from evalledger.ledger.api.base import Recorded, parse_time
+from evalledger.ledger.api.base import Recorded
 from evalledger.ledger.api.scoring import Scores, naming, unopened_notes
 from evalledger.ledger.api.truths import MOST, Truths
 from evalledger.ledger.progress import progress
+from evalledger.ledger.reading.times import parse_time
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Body, Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState

@@ -6,9 +6,9 @@ from typing import IO
 import msgspec
 
 from evalledger.commitments.checkpoints import Checkpoint
-from evalledger.ledger.api.base import VAULT, PathLike
 from evalledger.ledger.api.cycle import Cycle
-from evalledger.ledger.files import new_output, require_new
+from evalledger.ledger.files import PathLike, new_output, require_new
+from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.writer import new_nonce, require_signed
 from evalledger.schemas.bundle import Audience
 from evalledger.schemas.entries import Disclosure

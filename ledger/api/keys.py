@@ -10,11 +10,12 @@ import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.api.base import DEFAULT_FOLDER, LedgerBase, PathLike, Recorded, write_settings
-from evalledger.ledger.files import make_folder, place, staging, sweep
+from evalledger.ledger.api.base import LedgerBase, Recorded, write_settings
+from evalledger.ledger.files import PathLike, make_folder, place, staging, sweep
 from evalledger.ledger.store.database import FILE_NAME
 from evalledger.ledger.store.keyring import Keyring, require_passphrase
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, make_vault
+from evalledger.ledger.store.locating import named_folder
 from evalledger.ledger.store.objects import open_store
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf
@@ -131,11 +132,6 @@ class Keys(LedgerBase):
             for signed in signed_checkpoints(trust, self.keys, remedy):
                 require_extends(self.database, transaction.size, parse_checkpoint(signed).claimed)
         Standing(self.folder / VAULT).make_original()
-
-
-def named_folder(folder: PathLike | None) -> Path:
-    """Where a new ledger goes."""
-    return Path(folder or os.environ.get("LEDGER_DIR") or DEFAULT_FOLDER).absolute()
 
 
 def require_no_ledger(path: Path) -> None:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from evalledger.commitments.digests import digest_of
 from evalledger.commitments.keys import ED25519, parse_vkey
-from evalledger.ledger.api.base import LedgerBase, PathLike, Recorded
+from evalledger.ledger.api.base import LedgerBase, Recorded
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Enrolled, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused

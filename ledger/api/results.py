@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.api.base import LedgerBase
+from evalledger.ledger.files import PathLike
 from evalledger.schemas.errors import BadInput, Refused
 from evalledger.schemas.models import Declaration, RunReceipt
 from evalledger.schemas.report import Interval, Report

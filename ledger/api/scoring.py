@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from evalledger.ledger.api.base import LedgerBase, PathLike, Sealed
+from evalledger.ledger.api.sealing import Sealed, Sealing
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Score
@@ -40,7 +41,7 @@ class _Job(NamedTuple):
     attachments: dict[str, bytes]
 
 
-class Scores(LedgerBase):
+class Scores(Sealing):
     def score(
         self,
         benchmark: str,

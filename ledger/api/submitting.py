@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from evalledger.ledger.api.base import ALREADY_RECORDED, PathLike, Sealed
+from evalledger.ledger.api.base import ALREADY_RECORDED
 from evalledger.ledger.api.scoring import Scores, own_region_results
+from evalledger.ledger.api.sealing import Sealed
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.store.shelves import StoredData
 from evalledger.ledger.store.writer import encode_checked, new_nonce
 from evalledger.schemas.bundle import Order

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalledger.commitments.digests import digest_of, digest_of_file
-from evalledger.ledger.api.base import LedgerBase, Recorded
+from evalledger.ledger.api.base import Recorded
+from evalledger.ledger.api.sealing import Sealing
 from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.store.layout import SOURCES, VAULT
 from evalledger.ledger.store.shelves import Content, StoredData
@@ -38,7 +39,7 @@ class TruthSource(NamedTuple):
     digests: list[Digest]
 
 
-class Truths(LedgerBase):
+class Truths(Sealing):
     def commit_truth(self, benchmark: str, truth: "TableSource", *, table: "TableOptions | None" = None) -> Recorded:
         """Seal the truth: a table, data frame or array, or for other tasks a file, folder or zip."""
         return self.seal_truth(benchmark, truth, table, reason=None)

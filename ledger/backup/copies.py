@@ -9,12 +9,12 @@ from typing import Any
 
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.keys import VerifierKey
-from evalledger.ledger.api.base import find_ledger
 from evalledger.ledger.backup.contents import LABEL, MAX_SMALL_FILE_BYTES, BackupSource
 from evalledger.ledger.backup.wrapping import unwrapped
 from evalledger.ledger.store.audit_source import FolderSource, at_rest, fingerprint, is_in_use, read_only
 from evalledger.ledger.store.keyring import AskPassphrase
 from evalledger.ledger.store.layout import VAULT
+from evalledger.ledger.store.locating import find_ledger
 from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem, Refused, Unsupported
 from evalledger.verify.audit.bundle import BundleSource

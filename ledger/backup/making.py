@@ -9,12 +9,12 @@ from typing import IO
 import msgspec
 
 from evalledger.commitments.keys import VerifierKey
-from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.api.base import LedgerBase
 from evalledger.ledger.backup.contents import BackupSource, write_contents
 from evalledger.ledger.backup.copies import describe, replayed
 from evalledger.ledger.backup.wrapping import unwrapped, wrap
 from evalledger.ledger.encryption import parse_recipient
-from evalledger.ledger.files import new_output, require_new, sweep, sync_stream
+from evalledger.ledger.files import PathLike, new_output, require_new, sweep, sync_stream
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.keyring import is_protected, require_key_file, require_passphrase
 from evalledger.ledger.store.layout import VAULT, note_backup

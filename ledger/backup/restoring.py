@@ -10,17 +10,17 @@ from typing import NamedTuple
 import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
-from evalledger.ledger.api.base import PathLike, write_settings
-from evalledger.ledger.api.keys import named_folder
+from evalledger.ledger.api.base import write_settings
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.backup.copies import Copy, Log, describe, open_copy
 from evalledger.ledger.backup.merging import furthest_whole, rebuild, recover_key
 from evalledger.ledger.encryption import read_identities
-from evalledger.ledger.files import new_output_folder, require_new
+from evalledger.ledger.files import PathLike, new_output_folder, require_new
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.audit_source import FolderSource, read_only
 from evalledger.ledger.store.keyring import AskPassphrase
 from evalledger.ledger.store.layout import SETTINGS, VAULT, make_vault, note_backup
+from evalledger.ledger.store.locating import named_folder
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.standing import Standing

@@ -126,8 +126,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_ledger(folder: Path | None, otherwise: str | None = None) -> "Ledger":
     """`otherwise` says what the command can do where there is no ledger."""
-    from evalledger.ledger.api.base import find_ledger
     from evalledger.ledger.api.ledger import Ledger
+    from evalledger.ledger.store.locating import find_ledger
 
     if find_ledger(folder) is None:
         named = folder or os.environ.get("LEDGER_DIR")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evalledger.ledger.api.base import parse_time
+from evalledger.ledger.reading.times import parse_time
 from evalledger.schemas.errors import BadInput
 from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, TaskName, Visibility
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.api.base import LedgerBase
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.pages.recent import Recent
 from evalledger.ledger.pages.rendering import SECURITY_HEADERS, Resource, render
 from evalledger.ledger.pages.view import PAGE_ROWS, View

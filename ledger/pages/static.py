@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile, tiles_of
-from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.api.sealing import Sealing
 from evalledger.ledger.bundling import write_bundle
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.pages.destinations import Destination, destination_at
 from evalledger.ledger.pages.site import Resource, Site
 from evalledger.ledger.progress import progress
@@ -43,7 +44,7 @@ class _Inventory(msgspec.Struct):
     files: list[str]
 
 
-def write_site(ledger: LedgerBase, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
+def write_site(ledger: Sealing, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
     """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
     site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
     ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out

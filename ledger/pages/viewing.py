@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from evalledger.ledger.api.base import LedgerBase, PathLike
+from evalledger.ledger.api.base import LedgerBase
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.pages.recent import Recent
 from evalledger.ledger.pages.timeline import TimedAnchor
 from evalledger.ledger.pages.view import View

@@ -11,9 +11,8 @@ from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import digest_of_file
 from evalledger.commitments.receipts import Receipt
-from evalledger.ledger.api.base import PathLike
 from evalledger.ledger.api.submitting import require_name
-from evalledger.ledger.files import make_folder, replacing
+from evalledger.ledger.files import PathLike, make_folder, replacing
 from evalledger.ledger.remote.following import FollowedLog
 from evalledger.ledger.remote.tiled import Survey
 from evalledger.ledger.remote.transport import MAX_DOCUMENT_BYTES, MAX_SMALL_BYTES, Transport, decoded

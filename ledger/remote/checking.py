@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalledger.ledger.api.base import PathLike
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.remote.authoring import Authoring
 from evalledger.ledger.remote.base import Shown, time_now
 from evalledger.ledger.remote.messages import for_participant

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.api.base import PathLike
 from evalledger.ledger.api.keys import new_key
-from evalledger.ledger.files import make_folder, place, staging
+from evalledger.ledger.files import PathLike, make_folder, place, staging
 from evalledger.ledger.store.keyring import AskPassphrase, read_key, write_key
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import IO
 
 from evalledger.commitments.encoding import to_base64
-from evalledger.ledger.api.base import PathLike
 from evalledger.ledger.api.exporting import Exported
 from evalledger.ledger.api.inspecting import BenchmarkStatus, Status
 from evalledger.ledger.api.submitting import require_name
-from evalledger.ledger.files import new_output, require_new
+from evalledger.ledger.files import PathLike, new_output, require_new
 from evalledger.ledger.remote.base import RemoteBase, Shown, complete_time
 from evalledger.ledger.remote.openings import cutoff
 from evalledger.ledger.remote.outbox import hash_only_requests

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from evalledger.commitments.salted import commitment_to
-from evalledger.ledger.api.base import ALREADY_RECORDED, PathLike
+from evalledger.ledger.api.base import ALREADY_RECORDED
 from evalledger.ledger.api.submitting import Submitted, require_name
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.remote.authoring import Authoring, Receipted
 from evalledger.ledger.remote.base import Shown
 from evalledger.ledger.remote.messages import for_participant, late_message

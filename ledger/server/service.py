@@ -1,6 +1,5 @@
 """The parts of a running server."""
 
-from evalledger.ledger.api.base import VAULT
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.pages.site import Resource, Site
 from evalledger.ledger.server.bundles import Bundle, Bundles
@@ -10,6 +9,7 @@ from evalledger.ledger.server.limits import Allowances, Limits
 from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.sequencer import Sequencer
 from evalledger.ledger.server.workers import HeldKey, Workers
+from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.shelves import LocalArtifacts
 
 

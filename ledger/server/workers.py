@@ -9,10 +9,9 @@ from typing import TypeVar
 
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.api.base import VAULT
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.store.keyring import Keyring
-from evalledger.ledger.store.layout import KEYS
+from evalledger.ledger.store.layout import KEYS, VAULT
 from evalledger.ledger.store.shelves import Shelves
 from evalledger.schemas.errors import Refused
 

@@ -102,9 +102,6 @@ class Database:
                 return
         raise Refused("ledger-replaced", "the ledger's folder was moved or replaced while in use", "Start again.")
 
-    def is_blank(self) -> bool:
-        return not self._value("SELECT count(*) FROM sqlite_schema")
-
     def check_format(self) -> None:
         version = self._value("PRAGMA user_version")
         if self._value("PRAGMA application_id") != APPLICATION_ID or version < 1:

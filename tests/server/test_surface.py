@@ -136,18 +136,23 @@ def test_schemathesis_finds_no_server_error(ledger, url, ann):
     schema, size = schemathesis.openapi.from_dict(HTTP.get(f"{url}/openapi.json").json()), ledger.database.size()
     schema.validate()
     statuses = set()
-    for operation in (result.ok() for result in schema.get_all_operations()):
-        modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
-        @settings(max_examples=25, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
-        @given(st.one_of(modes), st.booleans())
-        def probe(case, aimed):
+    def probe(cases, aimed):
+        @settings(max_examples=20 if aimed else 10, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+        @given(cases)
+        def call(case):
             if aimed and "benchmark" in (case.path_parameters or {}):
                 case.path_parameters["benchmark"] = "birds"
             response = case.call(base_url=url)
             statuses.add(response.status_code)
             case.validate_response(response, checks=[schemathesis.checks.not_a_server_error])
 
-        probe()
+        call()
+
+    for operation in (result.ok() for result in schema.get_all_operations()):
+        probe(operation.as_strategy(), aimed=True)  # well-formed, so that they get as far as the rules
+        any_case = st.one_of([operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode])
+        probe(any_case, aimed=True)
+        probe(any_case, aimed=False)
     assert statuses >= {200, 400, 403, 404}
     assert ledger.database.size() == size
