@@ -22,6 +22,7 @@ COLUMNS = {"id": list(TRUTH), "value": list(TRUTH.values())}
 ROWS = [{"id": item, "value": value} for item, value in TRUTH.items()]
 JSONL = "".join(json.dumps(row) + "\n" for row in ROWS)
 SEMICOLONS = CSV.replace(",", ";").replace(".", ",")
+R_TABLE = '"id" "value"\n"1" "007" 3673\n"2" "NA" -0.5\n"3" "#10" 1234.5\n"4" "café 1" 2\n'
 
 
 def each_line(change):
@@ -61,6 +62,11 @@ FORMS = {
     "no-break space": CSV.replace(" ", "\u00a0"),
     "gzip": gzip.compress(CSV.encode()),
     "pipes": CSV.replace(",", "|"),
+    "spaces": CSV.replace("café 1", '"café 1"').replace(",", " "),
+    "columns lined up with spaces": CSV.replace("café 1", '"café 1"').replace(",", "    "),
+    "write.table": R_TABLE,
+    "write.table with tabs": R_TABLE.replace('" ', '"\t'),
+    "write.table with ids as row names": '"value"\n"007" 3673\n"NA" -0.5\n"#10" 1234.5\n"café 1" 2\n',
     "semicolons with decimal points": CSV.replace(",", ";"),
     "semicolons with decimal commas": SEMICOLONS,
     "points between thousands": SEMICOLONS.replace("3673", "3.673").replace("1234", "1.234"),
@@ -177,6 +183,8 @@ def test_two_sheets_with_tables_need_the_option(file, refused):
         ("scan\nb2\na1\n", ["a1", "b2"]),
         ("pear\nname\nfig\n", ["fig", "name", "pear"]),
         ("id\na b;c\nd\n", ["a b;c", "d"]),
+        ("Image ID\na b\nc d\n", ["a b", "c d"]),
+        ("class a\nclass b\n", ["class a", "class b"]),
         ("x^1\nx^2\n", ["x^1", "x^2"]),
     ],
 )
@@ -189,6 +197,9 @@ def test_one_column_of_ids(file, text, ids):
     ("content", "line", "words"),
     [
         ("id,value\na,1\nb,2,5\n", 3, "has 3 cells"),
+        ("id\tvalue\n1\ta\t2\n", 2, "row.names=FALSE"),
+        ('"id","value"\n"a",1,5\n', 2, "has 3 cells"),
+        ("id value\na 1\nb c 2\nd 3\n", 3, "has 3 cells"),
         ('id,value\na,1\n"b,2\nc,3\n', 3, "quote"),
         ('id,value\na,1.5\nb,"2.5', 3, "quote"),
         ('id,value,note\na,1,"x\nb,2,y""', 2, "quote"),

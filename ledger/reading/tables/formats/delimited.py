@@ -61,21 +61,39 @@ def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
         raise BadInput(Problem(f"has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB", file))
     lines = [line.decode() for line in islice(io.BytesIO(start), 4 * ROWS_SEARCHED)]
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE_BYTES))
-    layouts = []
-    for delimiter in [mark for mark in _DELIMITERS if mark == "," or mark.encode() in start]:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows, ends = [], [0]
-        with suppress(csv.Error):
-            for row in islice(reader, ROWS_SEARCHED):
-                rows.append(row)
-                ends.append(reader.line_num)
-        if max(map(len, rows), default=0) > MAX_COLUMNS:
-            raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
-        if header := find_header(rows, options):
-            layouts.append(_Layout(delimiter, header, rows, ends[header.body]))
+    marks = [mark for mark in _DELIMITERS if mark == "," or mark.encode() in start]
+    layouts = [layout for mark in marks if (layout := _layout_with(mark, lines, file, options))]
     if not layouts:
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
-    return max(layouts, key=lambda layout: layout.header.merit)
+    best = max(layouts, key=lambda layout: layout.header.merit)
+    # Ids and names hold spaces too, so a header is split at them only if it is quoted or makes no sense whole.
+    if len(best.header.names) == 1 and (spaced := _layout_with(" ", lines, file, options)):
+        parts_named, rows_fit, _ = spaced.header.merit
+        if rows_fit and (parts_named if lines[0].startswith('"') else parts_named > 1 and not best.header.merit[0]):
+            return spaced
+    return best
+
+
+def _layout_with(delimiter: str, lines: list[str], file: str, options: TableOptions) -> _Layout | None:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], [0]
+    with suppress(csv.Error):
+        for row in islice(reader, ROWS_SEARCHED):
+            rows.append(row)
+            ends.append(reader.line_num)
+    if max(map(len, rows), default=0) > MAX_COLUMNS:
+        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
+    if delimiter.isspace() and _has_row_names(lines, rows):
+        rows[0].insert(0, "")
+    header = find_header(rows, options)
+    return header and _Layout(delimiter, header, rows, ends[header.body])
+
+
+def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table quotes them, and gives them no cell in the header. Unquoted, they could be any column."""
+    if len(rows) < 2 or not (lines[0].startswith('"') and lines[1].startswith('"')):
+        return False
+    return all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:] if row)
 
 
 def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Column] | None:
@@ -150,6 +168,8 @@ def _parse_irregular(data: bytes, file: str, layout: _Layout) -> list[Column]:
         frames.append(pl.DataFrame(rows, schema=schema, orient="row"))
     if too_long:
         remedy = f"Put quotes around a cell that holds {layout.delimiter!r}, or add the missing name to the header."
+        if layout.delimiter.isspace():
+            remedy += " From R, write it with row.names=FALSE."
         problems = [
             Problem(f"has {count} cells, but the header has {width}", file, line, remedy=remedy)
             for line, count in too_long[:MAX_LISTED]
