@@ -47,6 +47,17 @@ def test_only_what_a_trusted_anchor_covers_is_anchored(operator):
     assert any("own clock" in remark for remark in operator.audit().not_shown)
 
 
+def test_the_operators_clock_is_named_only_where_an_order_rests_on_it(operator):
+    def named(verdict):
+        assert verdict.status == "pass"
+        return any("own clock" in remark for remark in verdict.not_shown)
+
+    operator.cosign(A)
+    assert named(operator.audit())
+    assert not named(operator.audit(**ONE))
+    assert not named(Operator().until("submitted", visibility="public").audit())
+
+
 def test_a_quorum_may_gather_over_several_anchors_of_one_checkpoint(operator):
     operator.cosign(A, STRANGER, size=5)
     operator.cosign(A, size=5)

@@ -41,7 +41,8 @@ TARGETS = [
     "ledger/auditing.py",
     "ledger/store/audit_source.py",
 ]
-TESTS = ["lifecycle/test_rules.py", "audit", "--ignore=audit/test_thorough.py", "--ignore=audit/test_manual.py"]
+TESTS = ["lifecycle/test_rules.py", "audit", "store/test_confirming.py"]
+TESTS += ["--ignore=audit/test_thorough.py", "--ignore=audit/test_manual.py"]
 SECONDS_PER_TEST = 30
 CAUGHT = 1
 
