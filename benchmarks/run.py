@@ -1,4 +1,4 @@
-"""Run each job by us and by the usual tool, in turn, on the same input: `uv run --group benchmarks benchmarks/run.py`.
+"""Run each job by us and by the usual tool, in turn, on the same input: see docs/speed.md.
 
 Every run is a process of its own. The answers must agree. Times are medians, and memory is the process's peak.
 """
@@ -110,7 +110,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.call:
         return serve_call(*options.call)
-    print("| Job | Ours | Peer | Theirs | Ratio | Target |\n|---|---|---|---|--:|---|", flush=True)
+    if unknown := set(options.names) - {job.name for job in JOBS}:
+        parser.error(f"no such job: {' '.join(sorted(unknown))}")
+    print("| Job | Ours | Peer | The peer's | Ratio | Target |\n|---|---|---|---|--:|---|", flush=True)
     with tempfile.TemporaryDirectory(prefix="evalledger-benchmarks-") as scratch:
         for job in (job for job in JOBS if job.name in options.names or not options.names):
             folder = (options.keep or Path(scratch)).absolute() / job.input

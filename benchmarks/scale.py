@@ -153,8 +153,11 @@ CASES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of: {' '.join(CASES)}")
+    names = parser.parse_args().names
+    if unknown := set(names) - set(CASES):
+        parser.error(f"no such case: {' '.join(sorted(unknown))}")
     print("| Case | Step | Usual | Ten times | Growth |\n|---|---|--:|--:|--:|")
-    for name in parser.parse_args().names or CASES:
+    for name in names or CASES:
         (title, run), sizes = CASES[name], []
         for factor in (1, 10):
             with tempfile.TemporaryDirectory(prefix="evalledger-scale-") as scratch:

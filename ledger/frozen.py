@@ -37,7 +37,9 @@ def frozen_changes(rules: Rules, material: Material, roots: Sequence[Path]) -> l
 
 def _locate(path: str, roots: Sequence[Path]) -> str | None:
     spellings = dict.fromkeys((path, unicodedata.normalize("NFD", path)))
-    candidates = (os.path.join(root, spelling) for root in roots for spelling in spellings if ":" not in path[:2])
+    # A frozen folder is listed under its own name, and users give either it or the folder that holds it.
+    bases = [*roots, *(root.parent for root in roots if root.name == path.partition("/")[0])]
+    candidates = (os.path.join(base, spelling) for base in bases for spelling in spellings if ":" not in path[:2])
     return next(filter(os.path.isfile, candidates), None)
 
 

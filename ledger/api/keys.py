@@ -126,12 +126,16 @@ class Keys(LedgerBase):
         from evalledger.ledger.trusting import load_trust
         from evalledger.verify.audit.trust import signed_checkpoints
 
-        trust = load_trust(key=key, since=since, home=self.home)
+        trust, standing = load_trust(key=key, since=since, home=self.home), Standing(self.folder / VAULT)
         with self._writer.transaction(as_latest=True) as transaction:
             remedy = "It is another ledger's, or from after a key rotation that this copy lacks. Use the newest copy."
             for signed in signed_checkpoints(trust, self.keys, remedy):
-                require_extends(self.database, transaction.size, parse_checkpoint(signed).claimed)
-        Standing(self.folder / VAULT).make_original()
+                try:
+                    require_extends(self.database, transaction.size, parse_checkpoint(signed).claimed)
+                except Refused:
+                    standing.hold(signed)  # or leaving out the proof next time would let it sign a fork
+                    raise
+        standing.make_original()
 
 
 def require_no_ledger(path: Path) -> None:

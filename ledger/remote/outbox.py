@@ -9,7 +9,7 @@ import msgspec
 
 from evalledger.commitments.digests import chunks, digest_of, digest_of_file, sha256_hex
 from evalledger.commitments.salted import new_opening
-from evalledger.ledger.files import make_folder, write_durably
+from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.remote.memory import REMOTE
 from evalledger.ledger.store.database import connect, transaction
 from evalledger.ledger.store.shelves import Content, Shelf
@@ -63,6 +63,7 @@ class Outbox:
     def mark_answered(self, request: SubmissionRequest) -> None:
         if (self._pending / (name := _file_name(request.commitment))).exists():
             os.replace(self._pending / name, self._answered / name)
+            sync_folder(self._answered)
 
     def holds(self, commitment: str, files: Mapping[str, Content]) -> bool:
         """Whether the commitment is to exactly these files."""

@@ -176,7 +176,7 @@ def require_extends(database: Database, size: int, pinned: Checkpoint) -> None:
     raise Refused(
         "rolled-back",
         f"{pinned.size:,} entries of this ledger have been signed, and this copy does not hold them all",
-        "Signing here would fork the log. Use the newest copy, or see: ledger restore --help",
+        "Signing here would fork the log. Use the newest copy, or see --catch-up in: ledger restore --help",
     )
 
 

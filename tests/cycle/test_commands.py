@@ -202,6 +202,7 @@ def test_frozen_files(cli, publish):
     cli("check", "b")
     cli("export", "b", "--out", "b.zip")
     cli("verify", "b.zip", "--frozen", ".")
+    cli("verify", "b.zip", "--frozen", "code")
     Path("code/score.py").write_bytes(b"one\r\ntwo\r\n")
     assert "code/score.py differs from the frozen file only in its line ends" in cli("check", "b", expect=1).out
     Path("code/score.py").write_bytes(b"three")

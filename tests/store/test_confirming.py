@@ -16,7 +16,9 @@ def test_a_copy_signs_only_if_it_extends_each_since(cli, sealed, new_machine, re
     new_machine()
     cli("restore", "old", "--ledger", "copy")
     confirm = "restore", "--latest", "--ledger", "copy"
-    assert refused(*confirm, "--since", "seen")["code"] == "rolled-back"
+    cli("restore", "old", "--ledger", "shown-stale")
+    for evidence in (["--since", "seen"], []):
+        assert refused("restore", "--latest", "--ledger", "shown-stale", *evidence)["code"] == "rolled-back"
     assert refused(*confirm, "--since", "rotated")["code"] == "since-foreign"
     assert refused(*confirm, "--key", new_key)["code"] == "key-mismatch"
     Path("seen/more/4.tlog-proof").unlink()

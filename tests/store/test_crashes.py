@@ -30,9 +30,9 @@ with Ledger() as ledger:
 """
 
 
-def harness(*arguments, before=""):
+def harness(*arguments, before="", module="crashes"):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    command = [sys.executable, "-c", f"{before}\nfrom support.crashes import main\nmain()", *arguments]
+    command = [sys.executable, "-c", f"{before}\nfrom support.{module} import main\nmain()", *arguments]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
@@ -41,6 +41,21 @@ def test_a_seeded_share_of_the_crash_points_and_the_order_of_all_syncs():
     done = harness("--sample=40", "--seed=1")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "survived 40 of 40" in done.stdout
+
+
+@needs_strace
+def test_a_seeded_share_of_a_participants_crash_points():
+    done = harness("--sample=12", "--seed=1", module="participant_crashes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "survived 12 of 12" in done.stdout
+
+
+@needs_strace
+def test_the_harness_notices_a_salt_that_is_not_kept():
+    careless = "from evalledger.ledger.store.shelves import Shelf\nShelf.put_openings = lambda *_: None"
+    done = harness("--sample=0", before=careless, module="participant_crashes")
+    assert done.returncode == 1
+    assert "material-missing" in done.stdout + done.stderr
 
 
 @needs_strace

@@ -1,4 +1,4 @@
-"""Kill each writing command, and fail its I/O, at every write, sync, rename, link, mkdir and unlink.
+"""Kill each of the operator's writing commands, and fail its I/O, at every write, sync, rename, link, mkdir and unlink.
 
 All points:  PYTHONPATH=tests python -m support.crashes
 Some:        PYTHONPATH=tests python -m support.crashes --sample 100 --seed 1 [SCENARIO]...
@@ -28,13 +28,11 @@ import pyrage
 from evalledger.commitments.signing import SigningKey
 from evalledger.ledger import verify
 from evalledger.ledger.api.ledger import Ledger
-from support.tracing import UNLINKS, calls_in, enter, forked, run, sync_faults
+from support.tracing import calls_in, disturbed, enter, forked, points_among, run, sync_faults
 
 AUDITOR = pyrage.x25519.Identity.generate()
 PARTICIPANT = SigningKey.generate("team").verifier
 PUBLISH = "publish --id b --task classification --items truth.csv --closes-at 2999-01-01T00:00:00Z --yes"
-# A full disk stays full, for that kind of call. The other error comes once.
-FAULTS = {"kill": "signal=KILL:when={}", "EIO": "error=EIO:when={}", "ENOSPC": "error=ENOSPC:when={}+"}
 BATCH = 20
 
 
@@ -73,13 +71,6 @@ SCENARIOS = {
 }
 
 
-class Point(NamedTuple):
-    scenario: str
-    call: str
-    number: int
-    fault: str
-
-
 def prepare(root, names):
     """Run each scenario once undisturbed. Returns every crash point, and the faults in the order of syncs."""
     start = root / "None"
@@ -109,12 +100,7 @@ def prepare(root, names):
         if name in names:
             calls = calls_in(trace, folder)
             faults += [f"{name}: {fault}" for fault in sync_faults(calls)]
-            points += [
-                Point(name, call.name, call.number, fault)
-                for call in calls
-                for fault in FAULTS
-                if (fault, call.name in UNLINKS) != ("ENOSPC", True)
-            ]
+            points += points_among(calls, name)
     return points, faults
 
 
@@ -126,12 +112,9 @@ def crash(root, points):
 
 
 def _crash(root, point, folder):
-    scenario, trace = SCENARIOS[point.scenario], folder.with_suffix(".trace")
+    scenario = SCENARIOS[point.scenario]
     shutil.copytree(root / str(scenario.after), folder)
-    inject = f"{point.call}:{FAULTS[point.fault].format(point.number)}"
-    outcome = forked(partial(_command, scenario), folder, trace=trace, inject=inject)
-    injected = outcome is None if point.fault == "kill" else outcome is not None and "(INJECTED)" in trace.read_text()
-    return point.scenario, folder, outcome, injected
+    return point.scenario, folder, *disturbed(partial(_command, scenario), folder, point)
 
 
 def _command(scenario):
@@ -207,11 +190,13 @@ _undisturbed_log = cache(_log)
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
+    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS), help=f"some of: {' '.join(SCENARIOS)}")
     parser.add_argument("--sample", type=int, help="try only this many points")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
+    if unknown := set(options.scenarios) - set(SCENARIOS):
+        parser.error(f"no such scenario: {' '.join(sorted(unknown))}")
     os.cpu_count = lambda: 1  # strace counts calls thread by thread, so all writing stays on one
     sys.dont_write_bytecode = True
     os.environ.pop("LEDGER_DIR", None)

@@ -20,6 +20,8 @@ WRITES, SYNCS = ("write", "pwrite64", "ftruncate"), ("fsync", "fdatasync")
 NAMINGS = ("rename", "renameat", "renameat2", "link", "linkat")
 MKDIRS, UNLINKS = ("mkdir", "mkdirat"), ("unlink", "unlinkat")
 _TRACED = ",".join(f"?{name}" for name in (*WRITES, *SYNCS, *NAMINGS, *MKDIRS, *UNLINKS))
+# A full disk stays full, for that kind of call. The other error comes once.
+FAULTS = {"kill": "signal=KILL:when={}", "EIO": "error=EIO:when={}", "ENOSPC": "error=ENOSPC:when={}+"}
 _PR_SET_PTRACER = 0x59616D61
 
 
@@ -28,6 +30,13 @@ class Call(NamedTuple):
     number: int  # among the calls of this name, from 1
     paths: list[Path]
     succeeded: bool
+
+
+class Point(NamedTuple):
+    scenario: str
+    call: str
+    number: int
+    fault: str
 
 
 def run(*words):
@@ -71,6 +80,23 @@ def forked(work, folder, *, trace=None, inject=None):
     if tracer:
         tracer.communicate()
     return None if os.WIFSIGNALED(status) else pickle.loads(answer)
+
+
+def disturbed(work, folder, point):
+    """What `forked` returns with this fault, and whether the fault came to pass."""
+    trace, inject = folder.with_suffix(".trace"), f"{point.call}:{FAULTS[point.fault].format(point.number)}"
+    outcome = forked(work, folder, trace=trace, inject=inject)
+    injected = outcome is None if point.fault == "kill" else outcome is not None and "(INJECTED)" in trace.read_text()
+    return outcome, injected
+
+
+def points_among(calls, scenario):
+    return [
+        Point(scenario, call.name, call.number, fault)
+        for call in calls
+        for fault in FAULTS
+        if (fault, call.name in UNLINKS) != ("ENOSPC", True)
+    ]
 
 
 def calls_in(trace, folder):

@@ -65,6 +65,7 @@ FORMS = {
     "spaces": CSV.replace("café 1", '"café 1"').replace(",", " "),
     "columns lined up with spaces": CSV.replace("café 1", '"café 1"').replace(",", "    "),
     "write.table": R_TABLE,
+    "write.table with decimal commas": R_TABLE.replace(".", ",").replace("3673", "3673,0"),
     "write.table with tabs": R_TABLE.replace('" ', '"\t'),
     "write.table with ids as row names": '"value"\n"007" 3673\n"NA" -0.5\n"#10" 1234.5\n"café 1" 2\n',
     "semicolons with decimal points": CSV.replace(",", ";"),
@@ -184,13 +185,56 @@ def test_two_sheets_with_tables_need_the_option(file, refused):
         ("pear\nname\nfig\n", ["fig", "name", "pear"]),
         ("id\na b;c\nd\n", ["a b;c", "d"]),
         ("Image ID\na b\nc d\n", ["a b", "c d"]),
-        ("class a\nclass b\n", ["class a", "class b"]),
+        ("Patient ID\na b\nc d\n", ["a b", "c d"]),
+        ('"a b"\n"c d"\n', ["a b", "c d"]),
+        ('id\n"1 a"\n"2 b"\n', ["1 a", "2 b"]),
+        ("a1\nb 2\nc3\n", ["a1", "b 2", "c3"]),
         ("x^1\nx^2\n", ["x^1", "x^2"]),
     ],
 )
 def test_one_column_of_ids(file, text, ids):
     found = read_items(file(text), TableOptions(), task="none")
     assert (found.items.ids, found.holds_truth) == (ids, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("SM02 4.09\nSM04 3.98\n", "separated by spaces"),
+        ("molecule logP\nSM02 4.09\nSM04 3.98\n", "separated by spaces"),
+        ("Results\n\nSM02 4.09\nSM04 3.98\nSM07\n", "separated by spaces"),
+        ("id     label\nimg 1  cat\nimg 2  dog\n", "separated by spaces"),
+        ("ID number\nA 1\nB 2\n", "separated by spaces"),
+        ("id value\n1 a1 1.5\n2 b2 2.5\n", "row numbers"),
+        ("value\n2 150.5\n5 250.5\n", "row numbers"),
+        ("id\n1 a1\n2 b2\n", "row numbers"),
+    ],
+)
+def test_spaces_in_doubt_never_put_answers_into_the_ids(file, refused, text, words):
+    assert words in str(refused(read_items, file(text), TableOptions(), task="regression"))
+
+
+def test_spaces_that_are_not_in_doubt(file):
+    assert truth_of(file("value id\n1.5 a\n2.5 b\n")) == {"a": 1.5, "b": 2.5}
+    assert truth_of(file("molecule logP\nSM02 4.09\n"), id_column="molecule", label_column="logP") == {"SM02": 4.09}
+    assert truth_of(file("value\n2 150.5\n1 250.5\n"), by_position=True) == {"0": 2150.5, "1": 1250.5}
+    for text in ('"cat" "dog"\n"a1" 0.9 0.1\n', '"cat";"dog"\n"a1";0,9;0,1\n', "id cat dog\na1 0.9 0.1\n"):
+        assert read_items(file(text), TableOptions(), task="none").items.ids == ["a1"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "leaks"),
+    [
+        ("a1:cat a2:dog a3:cat", True),
+        ("cat/1.jpg dog/2.jpg Cat/3.jpg", True),
+        ("cat/1.jpg dog/2.jpg 3.jpg", False),
+        ("cat_or_dog_1 cat_or_dog_2 cat_or_dog_3", False),
+        ("cat1 cat2 cat3", False),
+    ],
+)
+def test_ids_that_name_their_classes_are_noticed_without_any_labels(file, ids, leaks):
+    path = file("\n".join(["id", *ids.split()]))
+    assert read_items(path, TableOptions(), task="classification", classes=["cat", "dog"]).gives_labels_away == leaks
 
 
 @pytest.mark.parametrize(

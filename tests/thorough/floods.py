@@ -1,8 +1,9 @@
 """Small bundles that ask for a great deal. Each is audited in a process with capped memory and CPU time. POSIX only.
 
-python -m thorough.floods [NAME]...
+python -m thorough.floods [--only NAME]...
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -147,8 +148,10 @@ def audit_capped(data):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=FLOODS, action="append")
     wrong = 0
-    for name in sys.argv[1:] or FLOODS:
+    for name in parser.parse_args().only or FLOODS:
         build, expected = FLOODS[name]
         found, seconds = audit_capped(data := build())
         wrong += found != expected

@@ -10,6 +10,7 @@ from evalledger.ledger.reading.tables.table import Rows, Table
 from evalledger.schemas.errors import BadInput, Problem
 
 MAX_LISTED = 20
+LEAVE_EMPTY = " To give no prediction, leave the cell empty."
 
 
 def shown(value: object) -> str:

@@ -13,7 +13,7 @@ from evalledger.ledger.reading.tables.columns import LABEL, TRUTH, VALUE, header
 from evalledger.ledger.reading.tables.findings import Findings, shown, where
 from evalledger.ledger.reading.tables.ids import DAMAGE_REMEDY, ROUNDED_ID, find_ids, position_ids, report_repeats
 from evalledger.ledger.reading.tables.labels import find_classes, read_codes
-from evalledger.ledger.reading.tables.leaks import gives_labels_away
+from evalledger.ledger.reading.tables.leaks import gives_labels_away, name_their_classes
 from evalledger.ledger.reading.tables.loading import load_table
 from evalledger.ledger.reading.tables.numbers import parse_numbers
 from evalledger.ledger.reading.tables.pairing import index_of
@@ -63,7 +63,10 @@ def read_items(
 
     items = Items((in_order.str.join("\n").item() + "\n").encode())
     index_of(items, in_order)
-    leaks = labels is not None and id_column is not None and gives_labels_away(ids, labels.text())
+    if labels is None:
+        leaks = task == "classification" and name_their_classes(ids, found or ())
+    else:
+        leaks = id_column is not None and gives_labels_away(ids, labels.text())
     holds_truth = truth is not None or any(TRUTH.knows(header_key(column.name)) for column in table.columns)
     return ItemList(
         items, found if task == "classification" else None, leaks, holds_truth, table.source, findings.notes

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalledger.ledger.reading.tables.cells import cleaned, read_names, unfit, unguarded
-from evalledger.ledger.reading.tables.findings import MAX_LISTED, Findings, listed, shown
+from evalledger.ledger.reading.tables.findings import LEAVE_EMPTY, MAX_LISTED, Findings, listed, shown
 from evalledger.ledger.reading.tables.table import Column
 from evalledger.schemas.manifest import MAX_CLASSES
 
@@ -53,7 +53,7 @@ def read_codes(
     known = ClassIndex(classes).codes(spellings)
     codes: NDArray[np.int32] = text.replace_strict(spellings, known, return_dtype=pl.Int32).to_numpy()
     unknown = np.flatnonzero(codes < 0 if skipped is None else (codes < 0) & ~skipped.to_numpy())
-    remedy = f"The classes are {listed(classes, 12)}."
+    remedy = f"The classes are {listed(classes, 12)}." + ("" if skipped is None else LEAVE_EMPTY)
     if any(re.fullmatch(r"0[.,]\d*[1-9]\d*", text[int(row)].strip()) for row in unknown[:MAX_LISTED]):
         remedy += " If these are probabilities, give a column for each class, or name this one after its class."
 

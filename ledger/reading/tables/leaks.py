@@ -1,6 +1,7 @@
 """Spots ids that spell out their own labels, as `cat/1.jpg` does."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -33,6 +34,17 @@ def gives_labels_away(ids: pl.Series, labels: pl.Series) -> bool:
         return False
     whole, part = (pl.col(name).str.to_lowercase().str.replace_all(r"[\W_]", "") for name in ("id", "label"))
     return bool(pl.DataFrame({"id": ids, "label": labels}).select(whole.str.contains(part, literal=True).all()).item())
+
+
+def name_their_classes(ids: pl.Series, classes: Sequence[str]) -> bool:
+    """Without labels: whether the ids each hold the name of one class. Numbers and single letters prove nothing."""
+    names = {word for name in classes if len(word := _words(name).strip()) > 1 and word.isalpha()}
+    found = set()
+    for item in ids.gather_every(max(1, len(ids) // _ROWS_COMPARED)):
+        if len(held := names.intersection(_words(item).split())) != 1:
+            return False
+        found |= held
+    return 1 < len(found) < len(ids)
 
 
 def _words(text: str) -> str:

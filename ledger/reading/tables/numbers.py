@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalledger.ledger.reading.options import TableOptions
-from evalledger.ledger.reading.tables.findings import Findings, shown, where
+from evalledger.ledger.reading.tables.findings import LEAVE_EMPTY, Findings, shown, where
 from evalledger.ledger.reading.tables.table import Column, Table
 
 MAX_MAGNITUDE = 1e100
@@ -40,7 +40,7 @@ def read_numbers(
             number = int(bad[row].argmax())
             return _fault(columns[number], row, matrix[row, number])
 
-        remedy = "Write a plain, finite number, such as 0.25."
+        remedy = "Write a plain, finite number, such as 0.25." + ("" if skipped is None else LEAVE_EMPTY)
         findings.add_rows(np.flatnonzero(bad.any(axis=1)), "rows without a usable number", describe, remedy)
         matrix[bad] = np.nan
     matrix += 0.0  # turns -0.0 into 0.0

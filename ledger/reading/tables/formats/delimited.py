@@ -15,6 +15,7 @@ import polars as pl
 from evalledger.ledger.reading.options import TableOptions
 from evalledger.ledger.reading.tables.findings import MAX_LISTED
 from evalledger.ledger.reading.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes, tidy
+from evalledger.ledger.reading.tables.formats.spaces import ROW_NAMES_REMEDY, has_row_names, splits_at_spaces
 from evalledger.ledger.reading.tables.formats.text import with_line_feeds
 from evalledger.ledger.reading.tables.table import MAX_COLUMNS, Column, Rows, Table
 from evalledger.schemas.errors import BadInput, Problem
@@ -65,12 +66,11 @@ def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
     layouts = [layout for mark in marks if (layout := _layout_with(mark, lines, file, options))]
     if not layouts:
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
-    best = max(layouts, key=lambda layout: layout.header.merit)
-    # Ids and names hold spaces too, so a header is split at them only if it is quoted or makes no sense whole.
-    if len(best.header.names) == 1 and (spaced := _layout_with(" ", lines, file, options)):
-        parts_named, rows_fit, _ = spaced.header.merit
-        if rows_fit and (parts_named if lines[0].startswith('"') else parts_named > 1 and not best.header.merit[0]):
-            return spaced
+    best = max(layouts, key=lambda layout: (layout.header.merit, -layout.lines_before))
+    if (len(best.header.names) == 1 or not best.header.merit[0]) and (split := _layout_with(" ", lines, file, options)):
+        quoted = lines[0].startswith('"')
+        if splits_at_spaces(best.header, split.header, split.rows, quoted, file, options):
+            return split
     return best
 
 
@@ -83,17 +83,10 @@ def _layout_with(delimiter: str, lines: list[str], file: str, options: TableOpti
             ends.append(reader.line_num)
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
-    if delimiter.isspace() and _has_row_names(lines, rows):
+    if delimiter != "," and has_row_names(lines, rows):  # a decimal comma would look the same
         rows[0].insert(0, "")
     header = find_header(rows, options)
     return header and _Layout(delimiter, header, rows, ends[header.body])
-
-
-def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
-    """R's write.table quotes them, and gives them no cell in the header. Unquoted, they could be any column."""
-    if len(rows) < 2 or not (lines[0].startswith('"') and lines[1].startswith('"')):
-        return False
-    return all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:] if row)
 
 
 def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Column] | None:
@@ -169,7 +162,7 @@ def _parse_irregular(data: bytes, file: str, layout: _Layout) -> list[Column]:
     if too_long:
         remedy = f"Put quotes around a cell that holds {layout.delimiter!r}, or add the missing name to the header."
         if layout.delimiter.isspace():
-            remedy += " From R, write it with row.names=FALSE."
+            remedy += f" {ROW_NAMES_REMEDY}"
         problems = [
             Problem(f"has {count} cells, but the header has {width}", file, line, remedy=remedy)
             for line, count in too_long[:MAX_LISTED]

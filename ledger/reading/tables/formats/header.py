@@ -26,6 +26,20 @@ class Header(NamedTuple):
     """The number of rows before the first row of data."""
     names: list[str]
 
+    @property
+    def rows_fit(self) -> bool:
+        return self.merit[1]
+
+
+def names_ids(cell: str, options: TableOptions) -> bool:
+    key = header_key(cell)
+    return ID.knows(key) or ends_in_id(cell) or _is_among(key, options.id_column)
+
+
+def names_answers(cell: str, options: TableOptions) -> bool:
+    key = header_key(cell)
+    return TRUTH.knows(key) or PREDICTION.knows(key) or _is_among(key, options.label_column, options.prediction_column)
+
 
 def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header | None:
     """The first row that names the most, or else the first of the usual width. None if all are blank."""
@@ -33,14 +47,10 @@ def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header 
     if not widths:
         return None
     usual = Counter(reversed(widths.values())).most_common(1)[0][0]
-    given_id = {header_key(options.id_column)} if options.id_column else set()
-    given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
 
     def parts_named(number: int) -> int:
-        keys = [header_key(cell) for cell in rows[number]]
-        ids = any(key in given_id or ID.knows(key) for key in keys) or any(map(ends_in_id, rows[number]))
-        values = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
-        return ids + values + ("id" in keys)
+        ids, answers = (any(test(cell, options) for cell in rows[number]) for test in (names_ids, names_answers))
+        return ids + answers + any(header_key(cell) == "id" for cell in rows[number])
 
     full = [number for number, width in widths.items() if width >= usual]
     # After a few full rows the data has begun, unless a blank row shows that they were a preamble.
@@ -85,6 +95,10 @@ def _rows_where_all(columns: list[Column], test: Callable[[Column], pl.Series]) 
         if len(rows):
             rows = rows[where(test(column.take(rows)))]
     return rows
+
+
+def _is_among(key: str, *given: str | None) -> bool:
+    return any(name and header_key(name) == key for name in given)
 
 
 def _width(row: Sequence[str]) -> int:
