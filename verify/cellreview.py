@@ -18,8 +18,8 @@ from evalledger.commitments.canonical import parse_json
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import MAX_CLASSES
 from evalledger.verify.resolution import DEFAULT_REVIEW
+from evalledger.verify.scoring.numeric import Integers
 from evalledger.verify.scoring.tables.confusion import Confusion
-from evalledger.verify.scoring.tables.numeric import Integers
 from evalledger.verify.scoring.tables.probabilities import USED_AS_GIVEN, Probabilities
 from evalledger.verify.scoring.tables.review import Reviewer, first_misplaced, review_queue, uncertainties
 

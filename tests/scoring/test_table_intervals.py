@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalledger.verify.scoring import classification, regression
-from evalledger.verify.scoring.tables import concordance, numeric, poisson, resampling
+from evalledger.verify.scoring import classification, numeric, regression
+from evalledger.verify.scoring.tables import concordance, poisson, resampling
 from evalledger.verify.scoring.task import Candidate
 from support import metric_oracles as oracle
 from support.metric_oracles import close, resampled_rows

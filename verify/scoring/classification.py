@@ -6,10 +6,10 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Rules
 from evalledger.verify.items import Items
 from evalledger.verify.scoring.arrays import CODES, VALUES, decode_array, encode_array
+from evalledger.verify.scoring.numeric import Flags, Integers
 from evalledger.verify.scoring.tables import confusion
 from evalledger.verify.scoring.tables.classified import Classified
 from evalledger.verify.scoring.tables.measuring import ScoredRows, phases, primary_metric
-from evalledger.verify.scoring.tables.numeric import Flags, Integers
 from evalledger.verify.scoring.tables.probabilities import Probabilities
 from evalledger.verify.scoring.tables.review import Reviewer, first_misplaced, review_queue, uncertainties
 from evalledger.verify.scoring.tables.settled import SettledTable, read_truth, refuse_unknown

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalledger.schemas.report import Interval, Measurement
 from evalledger.verify.scoring.draws import linear_quantile, percentile_interval
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, plain, ratio, row_blocks, threaded
+from evalledger.verify.scoring.numeric import Flags, Floats, plain, ratio, row_blocks, threaded
 
 _NOISE = 1e-11
 

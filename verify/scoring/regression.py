@@ -7,9 +7,9 @@ import numpy as np
 
 from evalledger.schemas.manifest import Rules
 from evalledger.verify.items import Items
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers
 from evalledger.verify.scoring.tables import concordance, moments
 from evalledger.verify.scoring.tables.measuring import phases, primary_metric
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers
 from evalledger.verify.scoring.tables.resampling import Resamples
 from evalledger.verify.scoring.tables.settled import SettledTable, read_truth, refuse_unknown
 from evalledger.verify.scoring.task import Candidate, Files, MetricTraits, Scored, Task

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Rules
 from evalledger.schemas.report import Bootstrap, Failure, Measurement
 from evalledger.verify.scoring.draws import percentile_interval, resampled_indices
+from evalledger.verify.scoring.numeric import Floats, Integers, threaded
 
 METHOD = "percentile bootstrap over held-out regions"
 
@@ -46,8 +48,7 @@ def aggregate(rules: Rules, outcomes: Mapping[str, Outcome], also: Iterable[str]
 
     values = np.array(scores, dtype=np.float64)
     blocks = resampled_indices(rules.bootstrap_seed, len(values), rules.bootstrap_samples)
-    with np.errstate(over="ignore", invalid="ignore"):
-        replicates = np.concatenate([values.take(block, mode="wrap").mean(axis=1) for block in blocks])
+    replicates = np.concatenate(threaded(partial(_means, values), blocks, size=len(values) * rules.bootstrap_samples))
     replicates[np.isinf(replicates)] = np.nan
     interval, undefined = percentile_interval(replicates)
     paired = rules.comparison == "paired"
@@ -62,6 +63,11 @@ def aggregate(rules: Rules, outcomes: Mapping[str, Outcome], also: Iterable[str]
         regions=rows,
         replicates=[None if math.isnan(mean) else mean for mean in replicates.tolist()] if paired else None,
     )
+
+
+def _means(values: Floats, resamples: Integers) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(values.take(resamples, mode="wrap").mean(axis=1))
 
 
 def _mean(values: Sequence[Any]) -> float | None:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from evalledger.verify.scoring.numeric import Floats, Integers
 from evalledger.verify.scoring.tables import confusion, curves
-from evalledger.verify.scoring.tables.numeric import Floats, Integers
 from evalledger.verify.scoring.tables.probabilities import (
     Probabilities,
     brier_losses,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from evalledger.verify.scoring.numeric import Floats, Integers, ratio, run_starts, stable_order
 from evalledger.verify.scoring.tables.inversions import count_inversions, levels
 from evalledger.verify.scoring.tables.moments import pearson
-from evalledger.verify.scoring.tables.numeric import Floats, Integers, ratio, run_starts, stable_order
 from evalledger.verify.scoring.tables.prefixes import Lanes, Ordering, Running, lane_dot, map_lanes, sum_in_blocks
 from evalledger.verify.scoring.tables.resampling import Resamples
 

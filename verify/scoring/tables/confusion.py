@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalledger.verify.scoring.tables.numeric import (
+from evalledger.verify.scoring.numeric import (
     Floats,
     Integers,
     mean_of_defined,

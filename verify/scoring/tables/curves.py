@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from evalledger.verify.scoring.tables.numeric import Floats, Integers, mean_of_defined, ratio, run_starts, threaded
+from evalledger.verify.scoring.numeric import Floats, Integers, mean_of_defined, ratio, run_starts, threaded
 from evalledger.verify.scoring.tables.prefixes import Lanes, Ordering, lane_dot, map_lanes, sum_in_blocks
 from evalledger.verify.scoring.tables.probabilities import Probabilities
 from evalledger.verify.scoring.tables.resampling import Resamples

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalledger.verify.scoring.tables.numeric import Integers, run_starts, stable_order
+from evalledger.verify.scoring.numeric import Integers, run_starts, stable_order
 from evalledger.verify.scoring.tables.prefixes import Lanes, Ordering, lane_dot, sum_in_blocks
 
 _IN_CACHE = 1 << 15

@@ -12,7 +12,7 @@ from evalledger.schemas.manifest import Metric, Rules
 from evalledger.schemas.report import Bootstrap, Failure, Measurement
 from evalledger.verify.items import Items
 from evalledger.verify.scoring.draws import percentile_interval
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers, plain, stable_order
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers, plain, stable_order
 from evalledger.verify.scoring.tables.resampling import Resamples
 from evalledger.verify.scoring.tables.settled import Layout
 from evalledger.verify.scoring.task import MetricTraits

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evalledger.verify.scoring.tables.numeric import Floats, Integers, ratio
+from evalledger.verify.scoring.numeric import Floats, Integers, ratio
 from evalledger.verify.scoring.tables.resampling import Resamples, Weights
 
 _LEAST_VARIANCE = 1e-100  # of values scaled to about 1

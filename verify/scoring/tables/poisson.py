@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evalledger.verify.scoring.draws import block_sizes, generator
-from evalledger.verify.scoring.tables.numeric import Floats, Integers, threaded
+from evalledger.verify.scoring.numeric import Floats, Integers, threaded
 
 _WORD_BITS = 32
 _GUIDE_BITS = 9

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalledger.verify.scoring.tables.numeric import Floats, Integers
+from evalledger.verify.scoring.numeric import Floats, Integers
 from evalledger.verify.scoring.tables.resampling import Resamples, Weights
 
 Lanes = NDArray[np.uint16]

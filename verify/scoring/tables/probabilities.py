@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers, row_blocks, threaded
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers, row_blocks, threaded
 
 USED_AS_GIVEN = 1e-8
 CLIP = 2.0**-52

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalledger.verify.scoring.draws import BLOCK, generator
-from evalledger.verify.scoring.tables.numeric import Floats, Integers, row_blocks, run_starts, stable_order, threaded
+from evalledger.verify.scoring.numeric import Floats, Integers, row_blocks, run_starts, stable_order, threaded
 
 Weights = NDArray[np.uint8]
 """One row a resample, one column a unit. The chance that a unit is drawn 256 times is below 1e-490."""

@@ -10,7 +10,7 @@ import numpy as np
 from evalledger.schemas.manifest import ReviewRules
 from evalledger.schemas.primitives import MAX_SAFE_INTEGER
 from evalledger.verify.scoring.draws import generator, linear_quantile
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers, row_blocks, stable_order, threaded
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers, row_blocks, stable_order, threaded
 from evalledger.verify.scoring.tables.probabilities import Probabilities
 
 _AGREEMENT = 1e-12

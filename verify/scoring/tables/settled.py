@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Rules
 from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, decode_array
-from evalledger.verify.scoring.tables.numeric import Flags, Floats, Integers
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers
 from evalledger.verify.scoring.task import Files
 
 MAX_MAGNITUDE = 1e100

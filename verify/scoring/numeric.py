@@ -1,4 +1,4 @@
-"""Array types, and the few operations that every table metric needs."""
+"""Array types, and the few operations that many metrics need."""
 
 import math
 import os
