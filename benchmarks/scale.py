@@ -54,7 +54,9 @@ def routes(folder: Path) -> Iterator[Timing]:
             entry = next((folder / "site/benchmarks/b/submissions").iterdir()).stem
             for route in ROUTES:
                 start = time.perf_counter()
-                opener.open(f"{url}/{route.replace('ENTRY', str(entry))}").read()
+                with opener.open(f"{url}/{route.replace('ENTRY', str(entry))}") as response:
+                    while response.read(1 << 16):  # read whole, it would count in every later child's peak
+                        pass
                 yield f"`GET /{route}`", time.perf_counter() - start, None
         finally:
             server.terminate()

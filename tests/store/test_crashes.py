@@ -51,6 +51,40 @@ def test_a_seeded_share_of_a_participants_crash_points():
 
 
 @needs_strace
+def test_a_seeded_share_of_the_crash_points_of_a_witness():
+    done = harness("--sample=30", "--seed=1", module="witness_crashes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "survived 30 of 30" in done.stdout
+
+
+@needs_strace
+def test_the_harness_notices_a_witness_that_answers_despite_a_failed_write():
+    careless = """
+from contextlib import suppress
+from evalledger.ledger.witness.state import WitnessState
+def replace(*arguments, store=WitnessState.replace):
+    with suppress(Exception):
+        store(*arguments)
+    return True
+WitnessState.replace = replace
+"""
+    done = harness("--sample=30", "--seed=1", before=careless, module="witness_crashes")
+    assert "a cosigned checkpoint is forgotten" in done.stdout
+    assert done.returncode == 1
+
+
+@needs_strace
+def test_the_harness_notices_a_site_that_is_written_in_place():
+    careless = """
+from evalledger.ledger.pages import destinations
+destinations.write_durably = lambda path, data, batch: path.write_bytes(data)
+"""
+    done = harness("--sample=15", "--seed=1", "site-refresh", before=careless)
+    assert "a file of the site is torn" in done.stdout
+    assert done.returncode == 1
+
+
+@needs_strace
 def test_the_harness_notices_a_salt_that_is_not_kept():
     careless = "from evalledger.ledger.store.shelves import Shelf\nShelf.put_openings = lambda *_: None"
     done = harness("--sample=0", before=careless, module="participant_crashes")

@@ -11,79 +11,38 @@ import os
 import random
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
 
-import pyrage
-
-from evalledger.commitments.signing import SigningKey
-from evalledger.ledger import verify
+from evalledger.ledger import running, verify
 from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.pages import static
+from evalledger.ledger.sandbox.hiding import Secrets
+from support.crash_scenarios import SCENARIOS, write_inputs
 from support.tracing import calls_in, disturbed, enter, forked, points_among, run, sync_faults
 
-AUDITOR = pyrage.x25519.Identity.generate()
-PARTICIPANT = SigningKey.generate("team").verifier
-PUBLISH = "publish --id b --task classification --items truth.csv --closes-at 2999-01-01T00:00:00Z --yes"
 BATCH = 20
 
 
-class Scenario(NamedTuple):
-    after: str | None  # the scenario whose result this one starts from
-    command: str
-    repeats: bool = False  # whether a second run rightly records a second entry
-    output: str | None = None
-    folder: str = ".ledger"
+class SameThread(Executor):
+    def __init__(self, _workers):
+        pass
 
-
-SCENARIOS = {
-    "init": Scenario(None, "init"),
-    "evaluate": Scenario(None, "evaluate truth.csv guess.csv --out out.zip", output="out.zip"),
-    "publish": Scenario("init", PUBLISH),
-    "commit-truth": Scenario("publish", "commit truth b truth.csv"),
-    "commit-predictions": Scenario("commit-truth", "commit predictions b guess.csv --name m"),
-    "enrol": Scenario("commit-truth", f"enrol b team {PARTICIPANT}"),
-    "extend": Scenario("commit-truth", "extend b --closes-at 2999-02-01T00:00:00Z --reason outage"),
-    "disclose": Scenario("commit-truth", "disclose b --reason leak"),
-    "withdraw": Scenario("commit-predictions", "withdraw b m --reason mistake"),
-    "disqualify": Scenario("commit-predictions", "disqualify b m --reason rules"),
-    "close": Scenario("commit-predictions", "close b"),
-    "score": Scenario("close", "score b"),
-    "reveal": Scenario("score", "reveal b --yes"),
-    "amend": Scenario("reveal", "amend b corrected.csv --reason mislabelled"),
-    "commit-late": Scenario("reveal", "commit predictions b guess.csv --name tardy --late"),
-    "anchor": Scenario("close", "anchor --git repository", repeats=True),
-    "key-rotate": Scenario("close", "key rotate", repeats=True),
-    "key-protect": Scenario("close", "key protect"),
-    "export": Scenario("reveal", "export b --out out.zip", output="out.zip"),
-    "export-auditor": Scenario("score", f"export b --out out.age --auditor {AUDITOR.to_public()}", output="out.age"),
-    "backup": Scenario("score", "backup --out backup", output="backup"),
-    "backup-encrypted": Scenario("score", f"backup --out backup --recipient {AUDITOR.to_public()}", output="backup"),
-    "restore": Scenario("backup", "restore backup --ledger restored", folder="restored"),
-}
+    def submit(self, work, *arguments):
+        (done := Future()).set_result(work(*arguments))
+        return done
 
 
 def prepare(root, names):
     """Run each scenario once undisturbed. Returns every crash point, and the faults in the order of syncs."""
-    start = root / "None"
-    start.mkdir()
-    for file, column, labels in [
-        ("truth", "label", "abab"),
-        ("corrected", "label", "abaa"),
-        ("guess", "prediction", "abbb"),
-    ]:
-        rows = [f"i{n},{labels[n % 4]}\n" for n in range(12)]
-        (start / f"{file}.csv").write_text(f"id,{column}\n" + "".join(rows))
-    (start / "auditor.key").write_text(str(AUDITOR))
-    subprocess.run(["git", "init", "-q", "--template=", start / "repository"], check=True)
+    write_inputs(root / "None")
     points, faults = [], []
     needed = set(names)
     for name in reversed(SCENARIOS):
@@ -99,7 +58,7 @@ def prepare(root, names):
                 importlib.import_module(module)
         if name in names:
             calls = calls_in(trace, folder)
-            faults += [f"{name}: {fault}" for fault in sync_faults(calls)]
+            faults += [f"{name}: {fault}" for fault in sync_faults([c for c in calls if not _is_scratch(c, folder)])]
             points += points_among(calls, name)
     return points, faults
 
@@ -117,7 +76,12 @@ def _crash(root, point, folder):
     return point.scenario, folder, *disturbed(partial(_command, scenario), folder, point)
 
 
+def _is_scratch(call, folder):
+    return call.paths[-1].is_relative_to(folder / "tmp")
+
+
 def _command(scenario):
+    tempfile.tempdir = os.path.abspath("tmp")  # so that scratch files meet the faults too
     return run(*shlex.split(scenario.command))
 
 
@@ -128,6 +92,8 @@ def _judge(root, name, folder, outcome, injected):
     try:
         assert injected, "the fault was not injected"
         log = _require_sound(scenario)
+        sites = [_site_in(root / str(each)) for each in (scenario.after, name)]
+        _require_whole_site(*sites)
         assert log[: len(before)] == before, "an acknowledged entry is lost"
         if outcome is not None:
             status, said = outcome
@@ -139,6 +105,7 @@ def _judge(root, name, folder, outcome, injected):
         assert status == 0 or "already" in said, f"the second run failed: {said}"
         _require_sound(scenario)
         _require_done(scenario, goal)
+        assert _site_in(folder) == sites[1], "the site is unfinished"
         assert not list(Path().rglob(".partial-*")), "a partial file is left"
         assert len(list(Path(scenario.folder).glob("private/keys/*"))) == 1 or name != "key-rotate", (
             "an old key is left"
@@ -157,9 +124,21 @@ def _require_sound(scenario):
         with tempfile.TemporaryDirectory(dir=".") as scratch:
             status, said = run("restore", "backup", "--identity", "auditor.key", "--ledger", Path(scratch, "ledger"))
         assert status == 0, said
-    elif scenario.output and os.path.exists(scenario.output):
+    elif scenario.output and os.path.isfile(scenario.output):
         assert verify(scenario.output, identity="auditor.key").status == "pass", "the output is not whole"
     return log
+
+
+def _require_whole_site(old, new):
+    found = _site_in(Path())
+    assert found.keys() >= old.keys(), "a file of the site is lost"
+    assert all(data in (old.get(path), new[path]) for path, data in found.items()), "a file of the site is torn"
+    assert found == new or found.get("checkpoint") == old.get("checkpoint"), "the checkpoint is ahead of its site"
+
+
+def _site_in(folder):
+    files = (path for path in (folder / "site").rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder / "site").as_posix(): path.read_bytes() for path in files}
 
 
 def _require_done(scenario, goal):
@@ -171,6 +150,8 @@ def _require_done(scenario, goal):
             shown = {path.stem for path in ledger.public.parts()[1].iterdir()}
             # A public benchmark's files go out before their entry, so a failed attempt may leave some over.
             assert shown >= set(state.openable()) if state.is_public else not shown, "the public shelf is wrong"
+        bodies = (entry.body for _, entry in ledger.database.entries())
+        assert not any(getattr(body, "failure", None) for body in bodies), "a model is blamed for the host's fault"
         assert ledger.keyring.path(ledger.keys[-1]).exists(), "the key is lost"
 
 
@@ -189,8 +170,9 @@ _undisturbed_log = cache(_log)
 
 
 def main():
+    possible = [name for name in SCENARIOS if name != "run" or shutil.which("bwrap")]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS), help=f"some of: {' '.join(SCENARIOS)}")
+    parser.add_argument("scenarios", nargs="*", default=possible, help=f"some of: {' '.join(SCENARIOS)}")
     parser.add_argument("--sample", type=int, help="try only this many points")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
@@ -198,6 +180,9 @@ def main():
     if unknown := set(options.scenarios) - set(SCENARIOS):
         parser.error(f"no such scenario: {' '.join(sorted(unknown))}")
     os.cpu_count = lambda: 1  # strace counts calls thread by thread, so all writing stays on one
+    static.ThreadPoolExecutor = SameThread
+    runtime = running.survey_runtime(None, Secrets())  # it only reads, and takes seconds under strace
+    running.survey_runtime = lambda *_: runtime
     sys.dont_write_bytecode = True
     os.environ.pop("LEDGER_DIR", None)
     os.environ.update(LEDGER_PASSPHRASE="correct horse", LEDGER_NEW_PASSPHRASE="correct horse")
