@@ -67,7 +67,8 @@ def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
     if not layouts:
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
     best = max(layouts, key=lambda layout: (layout.header.merit, -layout.lines_before))
-    if (len(best.header.names) == 1 or not best.header.merit[0]) and (split := _layout_with(" ", lines, file, options)):
+    in_doubt = len(best.header.names) == 1 or not best.header.merit.parts_named
+    if in_doubt and (split := _layout_with(" ", lines, file, options)):
         quoted = lines[0].startswith('"')
         if splits_at_spaces(best.header, split.header, split.rows, quoted, file, options):
             return split

@@ -19,26 +19,35 @@ ROWS_SEARCHED = 100
 _PREAMBLE_ROWS = 10
 
 
+class Merit(NamedTuple):
+    """Compares readings of one file."""
+
+    parts_named: int
+    rows_fit: bool
+    width: int
+
+
 class Header(NamedTuple):
-    merit: tuple[int, bool, int]
-    """Compares readings of one file: the parts named, whether the rows below fit, and the width."""
+    merit: Merit
     body: int
     """The number of rows before the first row of data."""
     names: list[str]
 
-    @property
-    def rows_fit(self) -> bool:
-        return self.merit[1]
+
+class Named(NamedTuple):
+    ids: bool
+    answers: bool
+    plain_id: bool
 
 
-def names_ids(cell: str, options: TableOptions) -> bool:
-    key = header_key(cell)
-    return ID.knows(key) or ends_in_id(cell) or _is_among(key, options.id_column)
-
-
-def names_answers(cell: str, options: TableOptions) -> bool:
-    key = header_key(cell)
-    return TRUTH.knows(key) or PREDICTION.knows(key) or _is_among(key, options.label_column, options.prediction_column)
+def named_by(cells: Sequence[str], options: TableOptions) -> Named:
+    """What these cells would name, if they were a header."""
+    keys = [header_key(cell) for cell in cells]
+    given_id = {header_key(options.id_column)} if options.id_column else set()
+    given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
+    ids = any(key in given_id or ID.knows(key) for key in keys) or any(map(ends_in_id, cells))
+    answers = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
+    return Named(ids, answers, "id" in keys)
 
 
 def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header | None:
@@ -49,8 +58,7 @@ def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header 
     usual = Counter(reversed(widths.values())).most_common(1)[0][0]
 
     def parts_named(number: int) -> int:
-        ids, answers = (any(test(cell, options) for cell in rows[number]) for test in (names_ids, names_answers))
-        return ids + answers + any(header_key(cell) == "id" for cell in rows[number])
+        return sum(named_by(rows[number], options))
 
     full = [number for number, width in widths.items() if width >= usual]
     # After a few full rows the data has begun, unless a blank row shows that they were a preamble.
@@ -60,8 +68,9 @@ def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header 
     if not parts_named(best) or (widths[best] < usual and parts_named(best) < 2):
         best = full[0]
     names = [cell.strip() for cell in rows[best]]
-    merit = (parts_named(best), widths[best] == usual > 1, widths[best])
-    if widths[best] == usual == 1 and not merit[0] and not _heads(names[0], [rows[n][0] for n in widths if n > best]):
+    merit = Merit(parts_named(best), widths[best] == usual > 1, widths[best])
+    lone_unknown = merit.width == usual == 1 and not merit.parts_named
+    if lone_unknown and not _heads(names[0], [rows[n][0] for n in widths if n > best]):
         return Header(merit, best, [""])
     return Header(merit, best + 1, names)
 
@@ -95,10 +104,6 @@ def _rows_where_all(columns: list[Column], test: Callable[[Column], pl.Series]) 
         if len(rows):
             rows = rows[where(test(column.take(rows)))]
     return rows
-
-
-def _is_among(key: str, *given: str | None) -> bool:
-    return any(name and header_key(name) == key for name in given)
 
 
 def _width(row: Sequence[str]) -> int:

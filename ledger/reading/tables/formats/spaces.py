@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from evalledger.ledger.reading.options import TableOptions
-from evalledger.ledger.reading.tables.formats.header import Header, names_answers, names_ids
+from evalledger.ledger.reading.tables.formats.header import Header, named_by
 from evalledger.schemas.errors import BadInput, Problem
 
 ROW_NAMES_REMEDY = "From R, write it with row.names=FALSE."
@@ -21,15 +21,12 @@ def splits_at_spaces(
 ) -> bool:
     """`whole` heads the file's best other reading. `split` and `rows` are its header and first rows if it is split."""
     if len(whole.names) > 1:  # cut at decimal commas, perhaps
-        return split.rows_fit and split.body < whole.body and (quoted or split.merit[0] > 1)
+        return split.merit.rows_fit and split.body < whole.body and (quoted or split.merit.parts_named > 1)
     body = [cells for row in rows[whole.body :] if (cells := list(filter(None, row)))]
-    words = (title := whole.names[0]).split()
-    is_one_name = (names_answers(title, options) or names_ids(title, options)) and not (
-        len(words) > 1 and any(names_answers(word, options) for word in words) and names_ids(words[-1], options)
-    )
-    has_ids, has_answers = (any(test(name, options) for name in split.names) for test in (names_ids, names_answers))
+    is_one_name = _is_one_name(whole.names[0], options)
+    has_ids, has_answers, _ = named_by(split.names, options)
     is_table = quoted or (not is_one_name and has_ids and (has_answers or len(split.names) > 2 or options.id_column))
-    if split.rows_fit and is_table:
+    if split.merit.rows_fit and is_table:
         return True
     if 2 * sum(len(cells) > 1 for cells in body) <= len(body):
         return False
@@ -47,6 +44,15 @@ def has_row_names(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     if len(rows) < 2 or not (lines[0].startswith('"') and lines[1].startswith('"')):
         return False
     return all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:] if row)
+
+
+def _is_one_name(title: str, options: TableOptions) -> bool:
+    """`Image ID` names one column. `value id` ends in the same way, but names two."""
+    words = title.split()
+    if len(words) > 1 and named_by(words, options).answers and named_by(words[-1:], options).ids:
+        return False
+    named = named_by([title], options)
+    return named.ids or named.answers
 
 
 def _are_numbered(body: Sequence[Sequence[str]]) -> bool:

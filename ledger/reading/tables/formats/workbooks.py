@@ -40,7 +40,7 @@ def read_workbook(data: bytes, file: str, options: TableOptions) -> Table:
         raise BadInput(Problem(f"cannot be read as a workbook ({error})", file, remedy=remedy)) from error
 
     headers = {name: header for name, grid in grids.items() if (header := find_header(_top(grid), options))}
-    tables = [name for name, header in headers.items() if header.merit[0]] or list(headers)
+    tables = [name for name, header in headers.items() if header.merit.parts_named] or list(headers)
     if not tables:
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
     if len(tables) > 1:
