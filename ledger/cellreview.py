@@ -4,12 +4,13 @@ import os
 from functools import partial
 from pathlib import Path
 
+from evalledger.ledger.files import PathLike
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.verify.cellreview import SPLITS, Recomputed, check_collection
 from evalledger.verify.contracts import MAX_CONTRACT_BYTES
 
 
-def check_package(package: str | os.PathLike[str], collection: str = "final_test") -> list[Recomputed]:
+def check_package(package: PathLike, collection: str = "final_test") -> list[Recomputed]:
     """One result for `final_test` or `validation`, or two for `both`. Faults in the package are in the results."""
     root = Path(os.path.realpath(package))
     if collection not in (*SPLITS, "both"):

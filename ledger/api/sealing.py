@@ -9,10 +9,7 @@ from evalledger.commitments.salted import commitment_to, new_opening
 from evalledger.ledger.api.base import LedgerBase
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.shelves import Content, LocalArtifacts
-from evalledger.ledger.store.writer import (
-    require_signed,
-    unfinished,
-)
+from evalledger.ledger.store.writer import require_signed, unfinished
 from evalledger.schemas.entries import OPERATOR
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.opening import Opening, Role

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
-from evalledger.ledger.files import make_folder, replacing, sweep, sync_folder, write_durably
+from evalledger.ledger.files import PathLike, make_folder, replacing, sweep, sync_folder, write_durably
 from evalledger.ledger.pages.rendering import Resource
 from evalledger.ledger.store.objects import open_store, store_errors
 from evalledger.schemas.errors import BadInput, Problem
@@ -35,7 +35,7 @@ class Destination(Protocol):
         ...
 
 
-def destination_at(out: str | os.PathLike[str]) -> Destination:
+def destination_at(out: PathLike) -> Destination:
     return _Bucket(out) if isinstance(out, str) and "://" in out else _Folder(Path(out))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.frozen import Change
 from evalledger.ledger.reading.cards import LoadedCard, read_card
 from evalledger.ledger.reading.options import TableOptions, TableSource
@@ -34,7 +35,7 @@ class Checked(msgspec.Struct):
         self.ok &= not changes
 
 
-def loaded_card(model: "str | os.PathLike[str] | LoadedCard | None") -> LoadedCard | None:
+def loaded_card(model: "PathLike | LoadedCard | None") -> LoadedCard | None:
     return read_card(Path(model)) if isinstance(model, (str, os.PathLike)) else model
 
 
@@ -42,7 +43,7 @@ def check_submission(
     rules: Rules,
     items: Items,
     predictions: TableSource | None,
-    model: "str | os.PathLike[str] | LoadedCard | None",
+    model: "PathLike | LoadedCard | None",
     table: TableOptions | None,
     allow_missing: bool,
 ) -> Checked:

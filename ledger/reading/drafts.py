@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import msgspec
 
 from evalledger.commitments.digests import check_file_list, digest_of, encode_file_list
+from evalledger.ledger.files import PathLike
 from evalledger.ledger.leaks import sorted_into_class_folders
 from evalledger.ledger.reading.cards import read_contract
 from evalledger.ledger.reading.folders import hash_tree, walk
@@ -25,7 +26,7 @@ from evalledger.verify.scoring.task import task_named
 if TYPE_CHECKING:
     from evalledger.ledger.reading.tables import ItemList
 
-ManifestSource = Manifest | Mapping[str, Any] | str | os.PathLike[str]
+ManifestSource = Manifest | Mapping[str, Any] | PathLike
 
 
 @dataclass
@@ -48,7 +49,7 @@ def draft(
     *,
     project: Path,
     items: "TableSource | ItemList | None" = None,
-    freeze: Iterable[str | os.PathLike[str]] = (),
+    freeze: Iterable[PathLike] = (),
     additions: Mapping[str, Any] | None = None,
     table: TableOptions | None = None,
 ) -> Draft:
