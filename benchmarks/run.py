@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from jobs.common import waited_for
+
 
 class Job(NamedTuple):
     """`jobs/MODULE.py` has `prepare_INPUT`, `ours_NAME` and `peer_NAME`, each taking the input's folder.
@@ -65,11 +67,11 @@ def call(module: str, function: str, folder: Path) -> Run:
     environment = os.environ | {"LEDGER_HOME": str(folder / "home")}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child:
         output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
+        status, megabytes = waited_for(child)
     if status:
         sys.exit(f"{module}.{function} failed")
     answers = json.loads(output.splitlines()[-1])
-    return Run(answers.pop("seconds"), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024), answers)
+    return Run(answers.pop("seconds"), megabytes, answers)
 
 
 def serve_call(module: str, function: str, folder: str) -> None:

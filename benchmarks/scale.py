@@ -13,7 +13,7 @@ import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 
-from jobs.common import LEDGER, write_tables
+from jobs.common import LEDGER, waited_for, write_tables
 
 PUBLISH = "publish --id b --task classification --items truth.csv --yes"
 ENDING = ["close b", "score b", "reveal b --yes", "export b --out b.zip", "verify b.zip"]
@@ -36,12 +36,12 @@ def commands(folder: Path, *lines: str) -> Iterator[Timing]:
             [LEDGER, *line.split()], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as child:
             errors = child.stderr.read()
-            _, status, usage = os.wait4(child.pid, 0)
+            status, megabytes = waited_for(child)
         if status:
             sys.exit(f"ledger {line} failed: {errors.decode()}")
         words = line.split()
         name = " ".join(words[:2] if words[0] == "commit" else words[:1]) + (" (folder)" if line == "verify" else "")
-        yield f"`{name}`", time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
+        yield f"`{name}`", time.perf_counter() - start, megabytes
 
 
 def routes(folder: Path) -> Iterator[Timing]:

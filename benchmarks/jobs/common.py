@@ -1,5 +1,6 @@
 """What the jobs share."""
 
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,12 @@ def timed_command(*command: object, cwd: Path) -> tuple[float, str]:
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - start, done.stdout
+
+
+def waited_for(child: subprocess.Popen) -> tuple[int, float]:
+    """Its wait status, and its peak memory in MB."""
+    _, status, usage = os.wait4(child.pid, 0)
+    return status, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def write_tables(folder: Path, rows: int, classes: int, seed: int = 0) -> None:

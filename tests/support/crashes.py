@@ -4,11 +4,8 @@ All points:  PYTHONPATH=tests python -m support.crashes
 Some:        PYTHONPATH=tests python -m support.crashes --sample 100 --seed 1 [SCENARIO]...
 """
 
-import argparse
 import gc
-import importlib
 import os
-import random
 import shlex
 import shutil
 import sys
@@ -26,7 +23,19 @@ from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.pages import static
 from evalledger.ledger.sandbox.hiding import Secrets
 from support.crash_scenarios import SCENARIOS, write_inputs
-from support.tracing import calls_in, disturbed, enter, forked, points_among, run, sync_faults
+from support.tracing import (
+    calls_in,
+    conclude,
+    disturbed,
+    enter,
+    forked,
+    points_among,
+    points_to_try,
+    run,
+    sampling_parser,
+    sync_faults,
+    warming,
+)
 
 BATCH = 20
 
@@ -51,11 +60,8 @@ def prepare(root, names):
         if name not in needed:
             continue
         folder, trace = shutil.copytree(root / str(scenario.after), root / name), root / f"{name}.trace"
-        (status, said), modules = forked(lambda: (_command(scenario), list(sys.modules)), folder, trace=trace)  # noqa: B023
+        status, said = warming(partial(_command, scenario), folder, trace)
         assert status == 0, f"{name}: {said}"
-        for module in modules:  # later forks start warm
-            with suppress(ImportError):
-                importlib.import_module(module)
         if name in names:
             calls = calls_in(trace, folder)
             faults += [f"{name}: {fault}" for fault in sync_faults([c for c in calls if not _is_scratch(c, folder)])]
@@ -171,10 +177,8 @@ _undisturbed_log = cache(_log)
 
 def main():
     possible = [name for name in SCENARIOS if name != "run" or shutil.which("bwrap")]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = sampling_parser(__doc__)
     parser.add_argument("scenarios", nargs="*", default=possible, help=f"some of: {' '.join(SCENARIOS)}")
-    parser.add_argument("--sample", type=int, help="try only this many points")
-    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     if unknown := set(options.scenarios) - set(SCENARIOS):
@@ -189,9 +193,7 @@ def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
         root = Path(scratch).resolve()
         points, faults = prepare(root, options.scenarios)
-        if options.sample is not None:
-            points = random.Random(options.seed).sample(points, min(options.sample, len(points)))
-        print(*faults, f"{len(faults)} faults in the order of syncs; trying {len(points)} points", sep="\n", flush=True)
+        points = points_to_try(points, faults, options)
         survived = Counter()
         gc.freeze()
         with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
@@ -201,8 +203,7 @@ def main():
                 if fault:
                     print(*point, fault, flush=True)
     print(*(f"{name}: {count}" for name, count in survived.items()), sep=", ")
-    print(f"survived {survived.total()} of {len(points)} crash points")
-    sys.exit(bool(faults) or survived.total() < len(points))
+    conclude(survived.total(), points, faults)
 
 
 if __name__ == "__main__":

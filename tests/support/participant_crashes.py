@@ -7,20 +7,28 @@ Each point is a team of its own in one challenge, on a real server. It meets its
 on. In the end it must have one submission, opened, and a receipt for each of its entries.
 """
 
-import argparse
-import importlib
 import os
-import random
 import sys
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from evalledger.ledger import Ledger, verify
 from support.server import organiser, predictions, serve_command
-from support.tracing import Point, calls_in, disturbed, forked, points_among, run, sync_faults
+from support.tracing import (
+    Point,
+    calls_in,
+    conclude,
+    disturbed,
+    forked,
+    points_among,
+    points_to_try,
+    run,
+    sampling_parser,
+    sync_faults,
+    warming,
+)
 
 KEYGEN = "keygen {name}"
 UPLOAD = "commit predictions birds {file} --name {name} {remote}"
@@ -60,11 +68,8 @@ class Team:
             assert injected, "the fault was not injected"
             assert outcome is None or outcome[0] is not None, outcome[1]
         trace = self.folder.with_suffix(".trace") if chosen and not self.point else None
-        (status, said), modules = forked(lambda: (work(), list(sys.modules)), self.folder, trace=trace)
+        status, said = warming(work, self.folder, trace)
         assert status == 0 or (chosen and self.point and "already" in said), f"{command}: {said}"
-        for module in set(modules) - sys.modules.keys():  # later forks start warm
-            with suppress(ImportError):
-                importlib.import_module(module)
 
 
 def hold_challenge(root, teams):
@@ -102,10 +107,7 @@ def _judge(root, key, teams):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--sample", type=int, help="try only this many points")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = sampling_parser(__doc__).parse_args()
     os.cpu_count = lambda: 1  # strace counts calls thread by thread, so all writing stays on one
     sys.dont_write_bytecode = True
     for name in [name for name in os.environ if name.startswith("LEDGER_")]:
@@ -119,15 +121,12 @@ def main():
             calls = calls_in(team.folder.with_suffix(".trace"), team.folder)
             points += points_among(calls, team.scenario)
             faults += [f"{team.scenario}: {fault}" for fault in sync_faults(calls)]
-        if options.sample is not None:
-            points = random.Random(options.seed).sample(points, min(options.sample, len(points)))
-        print(*faults, f"{len(faults)} faults in the order of syncs; trying {len(points)} points", sep="\n", flush=True)
+        points = points_to_try(points, faults, options)
         teams = [Team(root / f"team{n}", point.scenario, point) for n, point in enumerate(points)]
         hold_challenge(root / "challenge", teams)
     for team in (lost := [team for team in teams if team.fault]):
         print(*team.point, team.fault)
-    print(f"survived {len(teams) - len(lost)} of {len(teams)} crash points")
-    sys.exit(bool(faults or lost))
+    conclude(len(teams) - len(lost), points, faults)
 
 
 if __name__ == "__main__":

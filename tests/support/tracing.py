@@ -1,16 +1,19 @@
 """Running a command in a fork of this process with strace attached, and reading the trace. Linux only."""
 
+import argparse
 import ctypes
+import importlib
 import io
 import mmap
 import os
 import pickle
+import random
 import re
 import subprocess
 import sys
 import traceback
 from collections import Counter
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,6 +85,16 @@ def forked(work, folder, *, trace=None, inject=None):
     return None if os.WIFSIGNALED(status) else pickle.loads(answer)
 
 
+def warming(work, folder, trace=None):
+    """As `forked`. What the child imported is then imported here, so that later forks start warm."""
+    answer, modules = forked(lambda: (work(), list(sys.modules)), folder, trace=trace)
+    for module in modules:
+        if module not in sys.modules:
+            with suppress(ImportError):
+                importlib.import_module(module)
+    return answer
+
+
 def disturbed(work, folder, point):
     """What `forked` returns with this fault, and whether the fault came to pass."""
     trace, inject = folder.with_suffix(".trace"), f"{point.call}:{FAULTS[point.fault].format(point.number)}"
@@ -97,6 +110,26 @@ def points_among(calls, scenario):
         for fault in FAULTS
         if (fault, call.name in UNLINKS) != ("ENOSPC", True)
     ]
+
+
+def sampling_parser(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--sample", type=int, help="try only this many points")
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def points_to_try(points, faults, options):
+    """Announces them, after the `faults` in the order of syncs."""
+    if options.sample is not None:
+        points = random.Random(options.seed).sample(points, min(options.sample, len(points)))
+    print(*faults, f"{len(faults)} faults in the order of syncs; trying {len(points)} points", sep="\n", flush=True)
+    return points
+
+
+def conclude(survived, points, faults):
+    print(f"survived {survived} of {len(points)} crash points")
+    sys.exit(bool(faults) or survived < len(points))
 
 
 def calls_in(trace, folder):

@@ -3,8 +3,6 @@
 PYTHONPATH=tests python -m support.witness_crashes
 """
 
-import argparse
-import random
 import sys
 import tempfile
 from functools import partial
@@ -16,7 +14,16 @@ from evalledger.ledger.anchoring.witnesses import witness_request
 from evalledger.ledger.witness.protocol import Witness
 from evalledger.ledger.witness.state import WitnessState
 from evalledger.schemas.errors import Refused
-from support.tracing import calls_in, disturbed, forked, points_among, sync_faults
+from support.tracing import (
+    calls_in,
+    conclude,
+    disturbed,
+    forked,
+    points_among,
+    points_to_try,
+    sampling_parser,
+    sync_faults,
+)
 from support.trees import Tree
 
 TREE = Tree(9)
@@ -70,10 +77,7 @@ def require_survival(folder, point):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--sample", type=int, help="try only this many points")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = sampling_parser(__doc__).parse_args()
     sys.dont_write_bytecode = True
     with tempfile.TemporaryDirectory() as scratch:
         root, points, faults, survived = Path(scratch).resolve(), [], [], 0
@@ -84,17 +88,14 @@ def main():
             calls = calls_in(trace, folder)
             points += points_among(calls, scenario)
             faults += [f"{scenario}: {fault}" for fault in sync_faults(calls)]
-        if options.sample is not None:
-            points = random.Random(options.seed).sample(points, min(options.sample, len(points)))
-        print(*faults, f"{len(faults)} faults in the order of syncs; trying {len(points)} points", sep="\n", flush=True)
+        points = points_to_try(points, faults, options)
         for number, point in enumerate(points):
             try:
                 require_survival(root / str(number), point)
                 survived += 1
             except (AssertionError, Refused) as error:
                 print(*point, error)
-    print(f"survived {survived} of {len(points)} crash points")
-    sys.exit(bool(faults) or survived < len(points))
+    conclude(survived, points, faults)
 
 
 if __name__ == "__main__":
