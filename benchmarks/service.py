@@ -113,7 +113,7 @@ async def drive(process, port, scripts, readers=0):
         await connections[0][0].readuntil(b"}")
         watchers = [asyncio.create_task(watch(connection)) for connection in connections[len(scripts) :]]
         start, cpu_before = time.perf_counter(), cpu_seconds(process)
-        await asyncio.gather(*map(play, scripts, connections))
+        await asyncio.gather(*map(play, scripts, connections, strict=False))
         seconds = time.perf_counter() - start
     for watcher in watchers:
         watcher.cancel()

@@ -26,7 +26,7 @@ def may_timestamp(
     verifier = builder.extension_policies(ca_policy=_ISSUER, ee_policy=_SIGNER).build_client_verifier()
     try:
         verifier.verify(signer, list(helpers))
-    except (VerificationError, ValueError, x509.UnsupportedGeneralNameType):
+    except VerificationError, ValueError, x509.UnsupportedGeneralNameType:
         return False
     return True
 

@@ -31,13 +31,13 @@ class Frontier:
         self._peaks: list[bytes] = []
 
     @classmethod
-    def read(cls, size: int, read_node: ReadNode) -> "Frontier":
+    def read(cls, size: int, read_node: ReadNode) -> Frontier:
         frontier = cls()
         frontier.size = size
         frontier._peaks = [read_node(level, n) for level, n in _cover(0, size)]
         return frontier
 
-    def copy(self) -> "Frontier":
+    def copy(self) -> Frontier:
         twin = Frontier()
         twin.size, twin._peaks = self.size, self._peaks.copy()
         return twin

@@ -23,11 +23,11 @@ class SigningKey:
         self.verifier = VerifierKey(name, ED25519, public)
 
     @classmethod
-    def generate(cls, name: str) -> "SigningKey":
+    def generate(cls, name: str) -> SigningKey:
         return cls(name, os.urandom(_SEED_BYTES))
 
     @classmethod
-    def parse(cls, text: str) -> "SigningKey":
+    def parse(cls, text: str) -> SigningKey:
         parts = text.strip().removeprefix(_PREFIX).split("+", 2)
         material = from_base64(parts[2]) if text.startswith(_PREFIX) and len(parts) == 3 else b""
         if len(material) != 1 + _SEED_BYTES or material[0] != ED25519:

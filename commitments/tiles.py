@@ -123,7 +123,7 @@ def tile_reader(size: int, fetch: Fetch) -> ReadNode:
         data = hashes(tile_level, tile_n)
         row = [data[i * HASH_BYTES : (i + 1) * HASH_BYTES] for i in range(first, first + (1 << height))]
         while len(row) > 1:
-            row = list(map(node_hash, row[::2], row[1::2]))
+            row = list(map(node_hash, row[::2], row[1::2], strict=False))
         return row[0]
 
     return read_node

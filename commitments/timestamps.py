@@ -51,7 +51,7 @@ class Timestamp:
             with reading_der():
                 self._token.check_signer(signer)
                 return may_timestamp(signer, self._token.certificates(), roots, self.time)
-        except (Malformed, Unsupported):
+        except Malformed, Unsupported:
             return False
 
 

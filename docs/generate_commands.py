@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import get_args
 
 import typer
 
@@ -50,12 +51,8 @@ def commands(command=None, path="ledger"):
 
 
 def describe(parameter):
-    kind = parameter.type
-    value = (
-        parameter.metavar
-        or "|".join(getattr(kind, "choices", ()))
-        or {"int": "N", "flo": "X"}.get(kind.name[:3], "TEXT")
-    )
+    kind = parameter.type_descriptor.annotation
+    value = parameter.metavar or "|".join(get_args(kind)) or {int: "N", float: "X"}.get(kind, "TEXT")
     if parameter.param_type_name == "argument":
         text = (value if parameter.required else f"[{value}]") + ("..." if parameter.nargs < 0 else "")
     else:

@@ -47,7 +47,7 @@ class Answers:
     def __init__(self, rules: Rules, items: Items, files: Files, digests: Mapping[str, str] | None = None) -> None:
         self._rules, self._items, self._files, self._digests = rules, items, files, digests
 
-    def share_known_from(self, other: "Answers") -> float:
+    def share_known_from(self, other: Answers) -> float:
         """Roughly what share of these answers the other truth gives away, whatever its rows or order of classes."""
         if not (is_table_task(self._rules.task) and self._rules.task == other._rules.task):
             return float(self._hashes == other._hashes)

@@ -39,7 +39,7 @@ def host_of(url: str) -> str:
         named = parsed.host and "%" not in parsed.host  # httpx escapes what no host name can hold
         if parsed.scheme in ("http", "https") and named and 0 < (parsed.port or 1) < 65536:
             return parsed.netloc.decode()
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         pass
     raise BadInput(Problem("the address is not an HTTP URL", remedy="Write it as https://HOST/PATH."))
 

@@ -35,7 +35,7 @@ def number(value: float | None) -> str:
     return f"{value:.4f}" if value == 0 or -3 <= math.log10(abs(value)) < 7 else f"{value:.3e}"
 
 
-def interval(bounds: "Interval | None") -> str:
+def interval(bounds: Interval | None) -> str:
     return "-" if bounds is None else f"[{number(bounds[0])}, {number(bounds[1])}]"
 
 
@@ -43,7 +43,7 @@ def reason(code: str) -> str:
     return REASONS.get(code) or code.replace("preflight:", "fails the preflight check ")
 
 
-def why_unranked(row: "Row") -> str:
+def why_unranked(row: Row) -> str:
     return "; ".join(reason(code) + (f": {row.remarks[code]}" if code in row.remarks else "") for code in row.reasons)
 
 
@@ -52,20 +52,20 @@ def label(name: str, entry: int, replaced: object) -> str:
     return f"{name}@{entry}" if replaced else name
 
 
-def name(row: "Row") -> str:
+def name(row: Row) -> str:
     return label(row.name, row.entry, "replaced" in row.reasons)
 
 
-def author(row: "Row") -> str:
+def author(row: Row) -> str:
     """A key by its name and id, or the team for which the operator entered it."""
     return "+".join(row.author.split("+")[:2])
 
 
-def order(row: "Row") -> str:
+def order(row: Row) -> str:
     return f"adaptive ({row.scores_seen} seen)" if row.order == "adaptive" else row.order
 
 
-def rank_range(row: "Row") -> str:
+def rank_range(row: Row) -> str:
     if row.rank_range is None:
         return ""
     best, worst = row.rank_range
@@ -101,7 +101,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def extended(verdict: "Verdict") -> str:
+def extended(verdict: Verdict) -> str:
     """The checkpoints and receipts from earlier that the log was found to extend."""
     entries = sorted({each.entry for each in verdict.extends if each.entry is not None})
     sizes = sorted({each.size for each in verdict.extends if each.entry is None})
@@ -119,7 +119,7 @@ def _some(numbers: list[int], shown: int = 10) -> str:
     return ", ".join(map(str, numbers[:shown])) + (f" and {len(numbers) - shown:,} more" if numbers[shown:] else "")
 
 
-def conclusion(verdict: "Verdict") -> str:
+def conclusion(verdict: Verdict) -> str:
     if verdict.status == "fail":
         return f"{counted(len(verdict.findings), 'finding')}. Do not rely on these results."
     if verdict.status == "incomplete":

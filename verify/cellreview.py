@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -34,8 +34,6 @@ _ABSENT = object()
 
 Read = Callable[[str], bytes]
 """A file of the package, by its relative path. Raises `Malformed`, saying why, if it cannot be had."""
-
-T = TypeVar("T")
 
 
 class Discrepancy(NamedTuple):
@@ -127,7 +125,7 @@ def _check_digest(manifest: Any, file: str, data: bytes) -> Iterator[Discrepancy
     return (Discrepancy(_MANIFEST, *fault) for fault in _differences(manifest, expected))
 
 
-def _converted(saved: Any, shape: type[T]) -> T:
+def _converted[T](saved: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(saved, shape)
     except msgspec.ValidationError as error:

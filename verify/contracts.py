@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,10 +14,8 @@ MAX_CONTRACT_VALUES = 10_000_000  # memory goes by values, and a few bytes make 
 MAX_PROBLEMS = 100
 _MAX_EXPLAINED_BYTES = 1 << 20  # listing every fault is a hundred times slower than finding the first
 
-T = TypeVar("T")
 
-
-def parse_contract(data: bytes, record: type[T], file: str | None = None) -> T:
+def parse_contract[T](data: bytes, record: type[T], file: str | None = None) -> T:
     """Raises `BadInput`, with the JSON path of each fault."""
     return convert_contract(parse_document(data, file), record, file, every_fault=len(data) <= _MAX_EXPLAINED_BYTES)
 
@@ -35,7 +33,7 @@ def parse_document(data: bytes, file: str | None = None) -> Any:
         raise BadInput(Problem(str(error), file, line)) from error
 
 
-def convert_contract(document: Any, record: type[T], file: str | None = None, *, every_fault: bool = True) -> T:
+def convert_contract[T](document: Any, record: type[T], file: str | None = None, *, every_fault: bool = True) -> T:
     try:
         return msgspec.convert(document, record)
     except msgspec.ValidationError as error:

@@ -46,7 +46,7 @@ class Dater:
     def __init__(
         self,
         checkpoint_at: Callable[[int], Checkpoint],
-        roots: Sequence["Certificate"] = (),
+        roots: Sequence[Certificate] = (),
         policies: Sequence[Policy] = (),
     ) -> None:
         self._checkpoint_at, self._roots, self._policies = checkpoint_at, roots, policies

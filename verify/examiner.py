@@ -2,7 +2,7 @@
 
 import threading
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -31,8 +31,6 @@ from evalledger.verify.scoring.task import Candidate, Files, Scorer, task_of
 
 REGION_RESULTS = "region_results.json"
 MAX_DECLARATION_BYTES = 1 << 16
-
-T = TypeVar("T")
 
 
 class Predictions(NamedTuple):
@@ -206,7 +204,7 @@ def _declaration(files: Committed) -> Declaration:
     return _decode(files, DECLARATION, Declaration, MAX_DECLARATION_BYTES)
 
 
-def _decode(files: Committed, path: str, record: type[T], limit: int) -> T:
+def _decode[T](files: Committed, path: str, record: type[T], limit: int) -> T:
     try:
         return msgspec.convert(parse_json(files.document(path, limit), utf8_only=True), record)
     except msgspec.ValidationError as error:

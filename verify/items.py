@@ -19,7 +19,7 @@ class Items:
         self._count = data.count(b"\n")
 
     @classmethod
-    def of(cls, ids: Iterable[str]) -> "Items":
+    def of(cls, ids: Iterable[str]) -> Items:
         return cls("".join(f"{item}\n" for item in ids).encode())
 
     def __len__(self) -> int:

@@ -3,15 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 MAX_WORKERS = 4  # each holds a whole submission in memory
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def in_parallel(work: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
+def in_parallel[T, R](work: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     """`map`, in order. Hashing and NumPy release the interpreter's lock, so threads are enough."""
     workers = min(os.cpu_count() or 1, MAX_WORKERS, len(tasks))
     if workers < 2:

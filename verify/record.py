@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime
-from typing import Generic, TypeVar
 
 import msgspec
 
@@ -16,7 +15,6 @@ from evalledger.schemas.primitives import FORMAT_VERSION, HEX32, TIME
 MAX_HEADER_BYTES = 1 << 10
 MAX_BODY_BYTES = 32 << 20
 
-B = TypeVar("B", bound=Body, covariant=True)
 
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
 _decode_header = msgspec.json.Decoder(Header).decode
@@ -29,7 +27,7 @@ _USUAL_HEADER = re.compile(
 _WITH_FLOATS = (Publication, Score)
 
 
-class Entry(msgspec.Struct, Generic[B], frozen=True, gc=False):
+class Entry[B: Body](msgspec.Struct, frozen=True, gc=False):
     index: int
     time: str
     leaf: bytes
@@ -52,7 +50,7 @@ class _VersionedPublication(msgspec.Struct):
 def is_real_time(time: str) -> bool:
     """Whether the calendar has this `Time`."""
     try:
-        return datetime.fromisoformat(time).hour == int(time[11:13])  # Python 3.14 began to accept 24:00
+        return datetime.fromisoformat(time).hour == int(time[11:13])  # Python accepts 24:00
     except ValueError:
         return False
 

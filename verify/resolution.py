@@ -4,7 +4,7 @@ The writer resolves a manifest with this code, and the auditor holds a publicati
 """
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -39,8 +39,6 @@ _TASK_SETTINGS: dict[str, dict[str, Any]] = {
     "tolerance_voxels": {"geometry": None, "segmentation": None},
     "max_vertices_per_surface": {"segmentation": 20_000_000},
 }
-
-T = TypeVar("T")
 
 
 def is_table_task(task: str) -> bool:
@@ -219,5 +217,5 @@ def _gates(manifest: Manifest) -> dict[str, Gate]:
     return {region: gate for region, gate in gates.items() if gate != Gate(None, None)}
 
 
-def _given(value: T | None, default: T) -> T:
+def _given[T](value: T | None, default: T) -> T:
     return default if value is None else value

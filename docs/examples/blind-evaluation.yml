@@ -30,7 +30,7 @@ jobs:
     outputs:
       made: ${{ steps.script.outputs.made }}
     env:
-      IMAGE: python:3.12 # Replace with your image of the packages that submissions may use.
+      IMAGE: python:3.15 # Replace with your image of the packages that submissions may use.
     steps:
       - uses: actions/checkout@v4
         with:

@@ -49,7 +49,7 @@ class Recorded(msgspec.Struct):
     notes: list[str] = msgspec.field(default_factory=list)
 
     @classmethod
-    def of(cls, benchmark: str | None, entry: Entry[Any], notes: Iterable[str] = ()) -> "Recorded":
+    def of(cls, benchmark: str | None, entry: Entry[Any], notes: Iterable[str] = ()) -> Recorded:
         return cls(benchmark, entry.index, entry.body.kind, entry.time, list(notes))
 
 
@@ -201,7 +201,7 @@ class LedgerBase:
         keys = self.keys
         try:
             self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin
-        except (Refused, FileNotFoundError):
+        except Refused, FileNotFoundError:
             if self.keys == keys:  # otherwise it was rotated just now
                 raise
         if is_exposed(self.folder / VAULT):

@@ -93,9 +93,7 @@ class Cycle(Truths, Scores, Anchoring):
         when = None if occurred_at is None else parse_time(occurred_at)
         return self._append_once(benchmark, Disclosure(new_nonce(), reason, when, None))
 
-    def amend(
-        self, benchmark: str, truth: "TableSource", *, reason: str, table: "TableOptions | None" = None
-    ) -> Recorded:
+    def amend(self, benchmark: str, truth: TableSource, *, reason: str, table: TableOptions | None = None) -> Recorded:
         """Seal a corrected truth, which may drop items. Where scores are out, everyone is scored again."""
         recorded = self.seal_truth(benchmark, truth, table, reason=reason)
         state = self.state(benchmark)

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 class Publishing(LedgerBase):
     def publish(
         self,
-        manifest: "ManifestSource",
+        manifest: ManifestSource,
         *,
-        items: "TableSource | None" = None,
+        items: TableSource | None = None,
         freeze: Iterable[PathLike] = (),
         additions: Mapping[str, Any] | None = None,
-        table: "TableOptions | None" = None,
-        confirm: "Callable[[Draft], None] | None" = None,
+        table: TableOptions | None = None,
+        confirm: Callable[[Draft], None] | None = None,
     ) -> Recorded:
         """Fix a benchmark's rules for good. `manifest` is a file, a `Manifest` or a mapping with its keys.
 
@@ -38,7 +38,7 @@ class Publishing(LedgerBase):
         drafted = draft(manifest, project=project, items=items, freeze=freeze, additions=additions, table=table)
         return self.publish_draft(drafted, confirm)
 
-    def publish_draft(self, draft: "Draft", confirm: "Callable[[Draft], None] | None" = None) -> Recorded:
+    def publish_draft(self, draft: Draft, confirm: Callable[[Draft], None] | None = None) -> Recorded:
         benchmark, subject = draft.rules.id, subject_of(draft.rules.id)
         body = Publication(new_nonce(), draft.rules, digest_of(draft.manifest) if draft.manifest else None)
         self.require_admissible(self.database.state_for(subject), benchmark, body)

@@ -48,7 +48,7 @@ class Comparison(msgspec.Struct):
 
 
 class Results(LedgerBase):
-    def leaderboard(self, benchmark: str, *, trust: Iterable[PathLike] = ()) -> "Leaderboard":
+    def leaderboard(self, benchmark: str, *, trust: Iterable[PathLike] = ()) -> Leaderboard:
         """The standings under each version of the truth. `trust` names files of roots and policies for anchors."""
         from evalledger.verify.examiner import Examiner
         from evalledger.verify.results import results_of
@@ -94,7 +94,7 @@ class Results(LedgerBase):
             run=declaration.run,
         )
 
-    def rows(self, benchmark: str, name: str, *, truth_version: int | None = None) -> "polars.DataFrame":
+    def rows(self, benchmark: str, name: str, *, truth_version: int | None = None) -> polars.DataFrame:
         """A submission's settled arrays as a table, beside the truth once that is public."""
         from evalledger.ledger.reading.tables import rows_frame
         from evalledger.verify.examiner import Examiner

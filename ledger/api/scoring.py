@@ -107,7 +107,7 @@ class Scores(Sealing):
                 recorded += self._record(state.rules.id, batch)
         return Scoring(state.rules.id, recorded, final, notes)
 
-    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> "list[Change]":
+    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> list[Change]:
         if state.rules.frozen is None:
             return []
         from evalledger.ledger.frozen import frozen_changes
@@ -146,7 +146,7 @@ def unopened_notes(state: BenchmarkState) -> list[str]:
     return [f"Committed by hash alone and not opened: {shown}. {rule}"] if names else []
 
 
-def _versions_due(examiner: "Examiner", submission: SubmissionState, time: str) -> list[int]:
+def _versions_due(examiner: Examiner, submission: SubmissionState, time: str) -> list[int]:
     state = examiner.state
     if state.scores_are_final(time):
         return examiner.versions_unscored(submission, time)
@@ -155,7 +155,7 @@ def _versions_due(examiner: "Examiner", submission: SubmissionState, time: str) 
 
 
 def _with_region_results(
-    examiner: "Examiner", jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
+    examiner: Examiner, jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
 ) -> list[_Job]:
     from evalledger.ledger.reading.cards import read_contract
     from evalledger.verify.examiner import REGION_RESULTS
@@ -192,7 +192,7 @@ def _with_region_results(
     return ready
 
 
-def _is_stale(examiner: "Examiner", job: _Job) -> bool:
+def _is_stale(examiner: Examiner, job: _Job) -> bool:
     from evalledger.verify.scoring.external import STALE_PROVENANCE
 
     computed = examiner.compute_report(job.submission, job.truth_version, final=True, attachments=job.attachments)

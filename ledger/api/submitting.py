@@ -48,13 +48,13 @@ class Submitting(Scores):
     def check(
         self,
         benchmark: str,
-        predictions: "TableSource | None" = None,
+        predictions: TableSource | None = None,
         *,
-        model: "PathLike | LoadedCard | None" = None,
+        model: PathLike | LoadedCard | None = None,
         allow_missing: bool = False,
-        table: "TableOptions | None" = None,
+        table: TableOptions | None = None,
         root: PathLike | None = None,
-    ) -> "Checked":
+    ) -> Checked:
         """Raise `BadInput` with every problem that a commit would have. Needs no truth, and records nothing."""
         from evalledger.ledger.reading.checking import check_submission
 
@@ -88,14 +88,14 @@ class Submitting(Scores):
     def commit_predictions(
         self,
         benchmark: str,
-        predictions: "TableSource",
+        predictions: TableSource,
         *,
         name: str,
-        model: "PathLike | LoadedCard | None" = None,
+        model: PathLike | LoadedCard | None = None,
         author: str | None = None,
         late: bool = False,
         allow_missing: bool = False,
-        table: "TableOptions | None" = None,
+        table: TableOptions | None = None,
         run: RunReceipt | None = None,
     ) -> Submitted:
         """Seal predictions: a table, data frame or array, or for other tasks a file, folder or zip.
@@ -122,7 +122,7 @@ class Submitting(Scores):
         *,
         name: str,
         reason: str,
-        model: "PathLike | LoadedCard | None" = None,
+        model: PathLike | LoadedCard | None = None,
         run: RunReceipt | None = None,
         author: str | None = None,
         late: bool = False,
@@ -140,12 +140,12 @@ class Submitting(Scores):
         self,
         state: BenchmarkState,
         items: Items,
-        settled: "Settled",
+        settled: Settled,
         name: str,
         *,
         author: str | None = None,
         late: bool = False,
-        model: "LoadedCard | None" = None,
+        model: LoadedCard | None = None,
         run: RunReceipt | None = None,
         failure: str | None = None,
     ) -> Submitted:

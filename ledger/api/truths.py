@@ -40,12 +40,12 @@ class TruthSource(NamedTuple):
 
 
 class Truths(Sealing):
-    def commit_truth(self, benchmark: str, truth: "TableSource", *, table: "TableOptions | None" = None) -> Recorded:
+    def commit_truth(self, benchmark: str, truth: TableSource, *, table: TableOptions | None = None) -> Recorded:
         """Seal the truth: a table, data frame or array, or for other tasks a file, folder or zip."""
         return self.seal_truth(benchmark, truth, table, reason=None)
 
     def seal_truth(
-        self, benchmark: str, truth: "TableSource", table: "TableOptions | None", *, reason: str | None
+        self, benchmark: str, truth: TableSource, table: TableOptions | None, *, reason: str | None
     ) -> Recorded:
         """The first truth, or with a `reason` a correction."""
         from evalledger.ledger.reading.settling import settled_truth
@@ -60,7 +60,7 @@ class Truths(Sealing):
             return self.seal_settled_truth(state, items, settled, origin, reason)
 
     def seal_settled_truth(
-        self, state: BenchmarkState, items: Items, settled: "Settled", origin: Path | None, reason: str | None = None
+        self, state: BenchmarkState, items: Items, settled: Settled, origin: Path | None, reason: str | None = None
     ) -> Recorded:
         from evalledger.ledger.reading.settling import prepare, require_scorable
 
@@ -111,14 +111,14 @@ class Truths(Sealing):
         """Every benchmark, without its submissions."""
         return (self.state_for(entry.body.rules.id) for entry in self.database.publications())
 
-    def answers_of(self, state: BenchmarkState, version: int) -> "Answers":
+    def answers_of(self, state: BenchmarkState, version: int) -> Answers:
         from evalledger.ledger.leaks import Answers
         from evalledger.verify.examiner import Examiner
 
         examiner, commitment = Examiner(state, self.material), state.truths[version - 1].body.commitment
         return Answers(state.rules, examiner.items, examiner.truth(version).data, self.data_digests(commitment))
 
-    def twins(self, rules: Rules, answers: "Answers", *, public: bool) -> Iterator[tuple[BenchmarkState, float]]:
+    def twins(self, rules: Rules, answers: Answers, *, public: bool) -> Iterator[tuple[BenchmarkState, float]]:
         """The other benchmarks, public or sealed ones, that share answers with this truth.
 
         With each comes the share of the sealed side's answers that the public side gives away.
@@ -138,7 +138,7 @@ class Truths(Sealing):
         return {file.path.removeprefix(DATA): file.sha256 for file in files if file.path.startswith(DATA)}
 
     def check_twins(
-        self, rules: Rules, items: Items, settled: "Settled", digests: Mapping[str, str], *, public: bool
+        self, rules: Rules, items: Items, settled: Settled, digests: Mapping[str, str], *, public: bool
     ) -> bool:
         """A ledger may be served or shared whole, so one truth is never both sealed and public in it by accident.
 
@@ -191,7 +191,7 @@ class Truths(Sealing):
                 "Publish the benchmark under a new id without it.",
             )
 
-    def _require_same_split(self, state: BenchmarkState, settled: "Settled") -> None:
+    def _require_same_split(self, state: BenchmarkState, settled: Settled) -> None:
         """Without its split, a correction would bring the rows that gave feedback into the final ranks."""
         had_split = _SPLIT in self.data_digests(state.truths[-1].body.commitment)
         if is_table_task(state.rules.task) and had_split != (_SPLIT in settled.files):

@@ -91,9 +91,7 @@ def prove(
     conclude({"entry": index, "out": out, "key": key}, as_json, f"Wrote {out}.", then=then)
 
 
-def _targets(
-    authorities: list[str], witnesses: list[str], keys: list[str], repositories: list[Path]
-) -> "AnchorTargets":
+def _targets(authorities: list[str], witnesses: list[str], keys: list[str], repositories: list[Path]) -> AnchorTargets:
     from evalledger.ledger.api.anchoring import witnesses_in
     from evalledger.schemas.settings import AnchorTargets
 
@@ -104,7 +102,7 @@ def _targets(
     return AnchorTargets(authorities, found, [str(path.absolute()) for path in repositories])
 
 
-def _anchor_online(ledger: "Ledger", targets: "AnchorTargets", auto: bool | None, as_json: bool) -> None:
+def _anchor_online(ledger: Ledger, targets: AnchorTargets, auto: bool | None, as_json: bool) -> None:
     from evalledger.schemas.settings import AnchorTargets
 
     datings = ledger.anchor(targets) if targets or auto is not False else []
@@ -113,7 +111,7 @@ def _anchor_online(ledger: "Ledger", targets: "AnchorTargets", auto: bool | None
     _show(datings, as_json, *([] if auto is None else [f"Automatic anchoring is {'on' if auto else 'off'}."]))
 
 
-def _show(datings: "list[Dating]", as_json: bool, *more: str) -> None:
+def _show(datings: list[Dating], as_json: bool, *more: str) -> None:
     lines = [
         f"Anchored {dating.size:,} entries (entry {dating.entry}): {dating.method}, {dating.by}"
         + (f", by {wording.moment(dating.latest)}" if dating.latest else "")

@@ -35,12 +35,12 @@ def cellreview(
         raise typer.Exit(1)
 
 
-def _as_json(result: "Recomputed") -> dict[str, Any]:
+def _as_json(result: Recomputed) -> dict[str, Any]:
     discrepancies = [each._asdict() for each in result.discrepancies]
     return vars(result) | {"status": "fail" if discrepancies else "pass", "discrepancies": discrepancies}
 
 
-def _print(result: "Recomputed") -> None:
+def _print(result: Recomputed) -> None:
     metrics, review = result.classification, result.review
     if result.discrepancies or metrics is None or review is None:
         count = len(result.discrepancies)

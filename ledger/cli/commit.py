@@ -34,7 +34,7 @@ class CardFlags:
         Path | None, typer.Option(metavar="DIR", help="Where the card's paths start. By default its own folder.")
     ] = None
 
-    def load(self) -> "LoadedCard | None":
+    def load(self) -> LoadedCard | None:
         from evalledger.ledger.reading.cards import read_card
 
         if self.model is None and (self.checkpoint or self.root):
@@ -195,6 +195,6 @@ def write_sample(files: dict[str, bytes], out: Path | None, as_json: bool) -> No
         conclude({"out": out}, as_json, f"Wrote {out}.")
 
 
-def show_preflight(preflight: "Preflight | None") -> None:
+def show_preflight(preflight: Preflight | None) -> None:
     for each in preflight.checks if preflight else ():
         say(f"{'ok  ' if each.ok else 'FAIL'}  {each.name}: {each.detail}", color=None if each.ok else "red")

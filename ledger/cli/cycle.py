@@ -111,7 +111,7 @@ def reveal(
     if (custodian is None) != (custody is None):
         raise BadInput("--custodian and --custody go together")
 
-    def show_and_ask(exposure: "Exposure") -> None:
+    def show_and_ask(exposure: Exposure) -> None:
         tell("This becomes public:")
         tell(f"  the truth of {benchmark} ({counted(exposure.truth_versions, 'version')})")
         tell(f"  the predictions and model cards of {counted(exposure.submissions, 'submission')}")
@@ -166,7 +166,7 @@ def export(
     show_export(exported, as_json)
 
 
-def show_export(exported: "Exported", as_json: bool) -> None:
+def show_export(exported: Exported, as_json: bool) -> None:
     holds = "truth, predictions and reports" if exported.opened else "commitments only, since the truth is still sealed"
     conclude(exported, as_json, f"Wrote {exported.out}: {counted(exported.entries, 'entry', 'entries')}; {holds}.")
     if not as_json:

@@ -35,7 +35,7 @@ def status(
         show_status(ledger.status(benchmark), checkpoint, as_json, ours=server.remote is None)
 
 
-def show_status(found: "Status", checkpoint: bool, as_json: bool, *, ours: bool) -> None:
+def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -> None:
     if checkpoint and not as_json:
         typer.echo(found.checkpoint.encode(), nl=False)
         return

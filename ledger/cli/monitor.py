@@ -48,7 +48,7 @@ def monitor(
         time.sleep(interval)
 
 
-def _describe(sighting: "Sighting") -> str:
+def _describe(sighting: Sighting) -> str:
     start = f"{sighting.origin}: {counted(sighting.entries, 'entry', 'entries')}"
     if not sighting.entries_before:
         return f"{start}, seen for the first time."

@@ -61,7 +61,7 @@ class TableFlags:
         bool, _table_option("Pair rows that have no ids with the items by position.", "--by-position", metavar=None)
     ] = False
 
-    def options(self) -> "TableOptions":
+    def options(self) -> TableOptions:
         from evalledger.ledger.reading.options import TableOptions
 
         return TableOptions(**vars(self))
@@ -79,7 +79,7 @@ class RemoteFlags:
         Path | None, _remote_option("Your private key. By default LEDGER_IDENTITY, or the one from keygen.", "FILE")
     ] = None
 
-    def connect(self) -> "Remote":
+    def connect(self) -> Remote:
         from evalledger.ledger.remote.client import Remote
 
         if self.remote is None or self.key is None:
@@ -87,7 +87,7 @@ class RemoteFlags:
             raise BadInput(Problem("a server needs both --remote and --key", remedy=remedy))
         return Remote(self.remote, self.key, identity=self.identity, passphrase=ask_passphrase)
 
-    def or_local(self, folder: Path | None) -> "Ledger | Remote":
+    def or_local(self, folder: Path | None) -> Ledger | Remote:
         """The server if any of these flags is given, and otherwise the ledger in `folder`."""
         if all(value is None for value in vars(self).values()):
             return open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.")
@@ -124,7 +124,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def open_ledger(folder: Path | None, otherwise: str | None = None) -> "Ledger":
+def open_ledger(folder: Path | None, otherwise: str | None = None) -> Ledger:
     """`otherwise` says what the command can do where there is no ledger."""
     from evalledger.ledger.api.ledger import Ledger
     from evalledger.ledger.store.locating import find_ledger

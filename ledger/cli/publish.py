@@ -47,7 +47,7 @@ def publish(
     if manifest is None and not {"id", "task"} <= flags.keys():
         raise BadInput(Problem("there are no rules to publish", remedy="Give a manifest, or --id, --task and --items."))
 
-    def show_and_ask(draft: "Draft") -> None:
+    def show_and_ask(draft: Draft) -> None:
         _preview(draft)
         confirm("Publish these rules? They cannot be changed afterwards.", yes)
 
@@ -73,7 +73,7 @@ def publish(
     )
 
 
-def _preview(draft: "Draft") -> None:
+def _preview(draft: Draft) -> None:
     tell("This becomes public:")
     for key, value in msgspec.to_builtins(draft.rules).items():
         if value not in (None, {}) and key not in ("items", "item_count", "frozen", "development_truth"):

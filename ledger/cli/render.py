@@ -19,13 +19,13 @@ _MAX_BOARDS = 10
 _COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
 
 
-def waiting_lines(status: "BenchmarkStatus") -> list[str]:
+def waiting_lines(status: BenchmarkStatus) -> list[str]:
     """To go with the operator's next step, if that step should wait."""
     awaited = f"{status.benchmark} awaits the opening of {counted(status.unopened, 'hash-only submission')}."
     return [f"{awaited} Leave time for that before you score or reveal."] if status.unopened else []
 
 
-def show_leaderboard(board: "Leaderboard", *, audited: bool = False, limit: int | None = None) -> None:
+def show_leaderboard(board: Leaderboard, *, audited: bool = False, limit: int | None = None) -> None:
     metric = board.metric
     direction = f"{metric.name}, {'higher' if metric.higher_is_better else 'lower'} is better" if metric else "no score"
     say(f"{board.benchmark}{f' ({board.title})' if board.title else ''}: {board.phase}; {direction}", bold=True)
@@ -36,7 +36,7 @@ def show_leaderboard(board: "Leaderboard", *, audited: bool = False, limit: int 
         _show_standings(standings, metric.name if metric else None, audited, limit)
 
 
-def _show_standings(standings: "Standings", metric: str | None, audited: bool, limit: int | None) -> None:
+def _show_standings(standings: Standings, metric: str | None, audited: bool, limit: int | None) -> None:
     rows = standings.rows[:limit]
     if not rows:
         say("No submissions yet.")
@@ -68,11 +68,11 @@ def _show_standings(standings: "Standings", metric: str | None, audited: bool, l
         say("Bands come from the paired bootstrap, which can tell apart submissions whose own intervals overlap.")
 
 
-def _remark(row: "Row", metric: str | None) -> str:
+def _remark(row: Row, metric: str | None) -> str:
     return wording.why_unranked(row) if metric or row.reasons != ["unscored"] else ""
 
 
-def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
+def show_verdict(verdict: Verdict, *, caveats: bool = True) -> None:
     if len(verdict.benchmarks) > _MAX_BOARDS:
         _list_benchmarks(verdict.benchmarks)
     else:
@@ -103,13 +103,13 @@ def show_verdict(verdict: "Verdict", *, caveats: bool = True) -> None:
             say(f"  the ledger holds {counted(verdict.other_benchmarks, 'other benchmark')}")
 
 
-def _list_benchmarks(benchmarks: "list[AuditedBenchmark]") -> None:
+def _list_benchmarks(benchmarks: list[AuditedBenchmark]) -> None:
     rows = [(b.state.rules.id, b.state.phase(b.time), len(b.state.submissions), b.recomputed) for b in benchmarks]
     print_table(["benchmark", "phase", "submissions", "recomputed"], rows, right=("submissions", "recomputed"))
     say("--json and --html give the standings of each.\n")
 
 
-def _show_events(benchmark: "AuditedBenchmark") -> None:
+def _show_events(benchmark: AuditedBenchmark) -> None:
     from evalledger.schemas.entries import Disclosure, Extension, Reveal
 
     for event in benchmark.state.events:
@@ -122,7 +122,7 @@ def _show_events(benchmark: "AuditedBenchmark") -> None:
                 say(f"Attestation of custody by {custody.by}, which is their word and not proof: {custody.statement}")
 
 
-def _show_finding(finding: "Finding") -> None:
+def _show_finding(finding: Finding) -> None:
     place = ", ".join(filter(None, [None if finding.entry is None else f"entry {finding.entry}", finding.file]))
     say(f"[{finding.code}] {place}{': ' if place else ''}{finding.message}", color=_COLORS[finding.severity])
     for label, value in (("expected", finding.expected), ("found", finding.found)):

@@ -49,7 +49,7 @@ def leaderboard(
     print_leaderboard(board, layout, as_json)
 
 
-def print_leaderboard(board: "Leaderboard", layout: Layout, as_json: bool) -> None:
+def print_leaderboard(board: Leaderboard, layout: Layout, as_json: bool) -> None:
     from evalledger.ledger.leaderboard_formats import as_csv, as_markdown
 
     if as_json:

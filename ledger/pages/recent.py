@@ -2,13 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
-class Recent(Generic[K, V]):
+class Recent[K, V]:
     """Forgets the least recently used values first, and always keeps the latest."""
 
     def __init__(self, capacity: int, weigh: Callable[[V], int]) -> None:

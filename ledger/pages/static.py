@@ -88,7 +88,7 @@ def write_site(ledger: Sealing, out: PathLike, *, trust: Iterable[PathLike] = ()
 def _files_of_ours(destination: Destination, database: Database, first_key: str, out: str) -> set[str]:
     try:
         earlier = msgspec.json.decode(destination.read(INVENTORY) or b"", type=_Inventory)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         return set()
     if earlier.first_key != first_key:
         raise BadInput(Problem("holds the site of another ledger", out, remedy="Choose another place."))

@@ -35,7 +35,7 @@ class Checked(msgspec.Struct):
         self.ok &= not changes
 
 
-def loaded_card(model: "PathLike | LoadedCard | None") -> LoadedCard | None:
+def loaded_card(model: PathLike | LoadedCard | None) -> LoadedCard | None:
     return read_card(Path(model)) if isinstance(model, (str, os.PathLike)) else model
 
 
@@ -43,7 +43,7 @@ def check_submission(
     rules: Rules,
     items: Items,
     predictions: TableSource | None,
-    model: "PathLike | LoadedCard | None",
+    model: PathLike | LoadedCard | None,
     table: TableOptions | None,
     allow_missing: bool,
 ) -> Checked:

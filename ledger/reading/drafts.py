@@ -48,7 +48,7 @@ def draft(
     source: ManifestSource,
     *,
     project: Path,
-    items: "TableSource | ItemList | None" = None,
+    items: TableSource | ItemList | None = None,
     freeze: Iterable[PathLike] = (),
     additions: Mapping[str, Any] | None = None,
     table: TableOptions | None = None,
@@ -111,7 +111,7 @@ def _default_metric(task: Any) -> dict[str, str]:
 
 def _read_items(
     manifest: Manifest,
-    given: "TableSource | ItemList | None",
+    given: TableSource | ItemList | None,
     base: Path,
     table: TableOptions,
     notes: list[str],

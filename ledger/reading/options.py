@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
     from evalledger.ledger.reading.tables.table import Table
@@ -16,7 +16,7 @@ class ArrayLike(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-TableSource: TypeAlias = Union[str, os.PathLike[str], ArrayLike, Mapping[str, Any], "Table"]
+type TableSource = str | os.PathLike[str] | ArrayLike | Mapping[str, Any] | "Table"
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ class RemoteBase:
             return BadInput(Problem(f"{host} lists {benchmark}, but does not answer for it", remedy=remedy))
         return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy=f"See: {self._command('status')}"))
 
-    def _material(self, state: BenchmarkState) -> "_Published":
+    def _material(self, state: BenchmarkState) -> _Published:
         return _Published(self._transport, self._log.memory.folder / "artifacts", state)
 
     def _items(self, state: BenchmarkState) -> Items:

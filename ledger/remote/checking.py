@@ -21,13 +21,13 @@ class Checking(Authoring):
     def check(
         self,
         benchmark: str,
-        predictions: "TableSource | None" = None,
+        predictions: TableSource | None = None,
         *,
-        model: "PathLike | LoadedCard | None" = None,
+        model: PathLike | LoadedCard | None = None,
         allow_missing: bool = False,
-        table: "TableOptions | None" = None,
+        table: TableOptions | None = None,
         root: PathLike | None = None,
-    ) -> "Checked":
+    ) -> Checked:
         """Raise `BadInput` with every problem that a commit would have. The predictions stay on this machine.
 
         `ok` is false too if the rules would refuse them from this identity now, and `notes` then says why.

@@ -44,14 +44,14 @@ class Submitting(Authoring):
     def commit_predictions(
         self,
         benchmark: str,
-        predictions: "TableSource",
+        predictions: TableSource,
         *,
         name: str,
-        model: "PathLike | LoadedCard | None" = None,
+        model: PathLike | LoadedCard | None = None,
         hash_only: bool = False,
         late: bool = False,
         allow_missing: bool = False,
-        table: "TableOptions | None" = None,
+        table: TableOptions | None = None,
     ) -> Delivered:
         """Settle, salt and sign here, then send. The same files under the same name are never recorded twice.
 

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import IO, TypeVar
+from typing import IO
 
 import msgspec
 
@@ -14,8 +14,6 @@ from evalledger.ledger import network
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.primitives import Name
 from evalledger.schemas.protocol import ErrorReply
-
-T = TypeVar("T")
 
 MAX_SMALL_BYTES = 1 << 20
 MAX_DOCUMENT_BYTES = 128 << 20
@@ -146,7 +144,7 @@ class Transport(Published):
         raise Refused(error.code, f"{self.host} says: {message}{'. ' if remedy else ''}{remedy}")
 
 
-def decoded(data: bytes, record: type[T]) -> T:
+def decoded[T](data: bytes, record: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=record)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -68,7 +68,7 @@ def _live_task(proc: int, pid: str) -> tuple[str, dict[bytes, int]]:
 def _threads(proc: int, pid: str) -> list[str]:
     try:
         return os.listdir(f"/proc/self/fd/{proc}/{pid}/task")
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return []
 
 
@@ -97,5 +97,5 @@ def _read(proc: int, path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags, dir_fd=proc)) as stream:
             return stream.read()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
+    except FileNotFoundError, ProcessLookupError, PermissionError:
         return b""

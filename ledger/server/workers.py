@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
 
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.signing import SigningKey
@@ -14,8 +13,6 @@ from evalledger.ledger.store.keyring import Keyring
 from evalledger.ledger.store.layout import KEYS, VAULT
 from evalledger.ledger.store.shelves import Shelves
 from evalledger.schemas.errors import Refused
-
-T = TypeVar("T")
 
 
 class ServedLedger(Ledger):
@@ -52,7 +49,7 @@ class Workers:
         self._pool = ThreadPoolExecutor(count, name)
         self._opened: dict[int, ServedLedger] = {}
 
-    async def run(self, work: Callable[[Ledger], T]) -> T:
+    async def run[T](self, work: Callable[[Ledger], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._pool, lambda: work(self._ledger()))
 
     def close(self) -> None:

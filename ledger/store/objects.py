@@ -18,7 +18,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _RETRIES = 4
 
 
-def open_store(url: str) -> "S3Store":
+def open_store(url: str) -> S3Store:
     """The store at `s3://bucket/prefix`. Nothing is contacted yet. Use it inside `store_errors`.
 
     Left to itself the client would ask a cloud's metadata service for credentials and take Amazon for the endpoint,

@@ -87,7 +87,7 @@ class StoredArtifacts:
         return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(self._vault))
 
     @cached_property
-    def _store(self) -> "S3Store":
+    def _store(self) -> S3Store:
         return open_store(self._url)
 
     @cached_property

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
@@ -31,7 +31,6 @@ from evalledger.verify.record import Entry, decode_body, decode_header, encode_b
 MAX_LEAP = timedelta(days=366)
 CONFIRM_CLOCK = "LEDGER_CONFIRM_CLOCK"
 
-B = TypeVar("B", bound=Body)
 Clock = Callable[[], datetime]
 
 
@@ -75,7 +74,7 @@ class Transaction:
     def key(self) -> VerifierKey:
         return self._ledger.keys[-1]
 
-    def append(self, subject: str, body: B, state: BenchmarkState | None = None) -> Entry[B]:
+    def append[B: Body](self, subject: str, body: B, state: BenchmarkState | None = None) -> Entry[B]:
         """Raises `Refused` if the rules forbid it. `state`, if given, was read for this entry in this transaction."""
         body_bytes = encode_checked(body)
         if subject == LEDGER_SUBJECT:

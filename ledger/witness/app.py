@@ -28,7 +28,7 @@ def witness_app(witness: Witness) -> FastAPI:
                     body += part
                     if len(body) > MAX_REQUEST_BYTES:
                         return _render(Answer(413, f"a request holds at most {MAX_REQUEST_BYTES} bytes\n"))
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             return _render(Answer(408, "the request did not arrive in time\n"))
         return _render(await run_in_threadpool(witness.add_checkpoint, bytes(body)))
 

@@ -75,7 +75,7 @@ class WitnessState:
         try:
             # `mode=rw` keeps a file that was deleted under a running witness from coming back empty.
             uri = f"{self._path.as_uri()}?mode=rw"
-            with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as database:
+            with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)) as database:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("PRAGMA fullfsync = ON")
                 yield database

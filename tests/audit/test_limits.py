@@ -77,7 +77,7 @@ def test_a_contract_past_a_limit(limit, monkeypatch):
 
 def test_a_syntax_error_in_a_contract_has_its_line():
     with pytest.raises(BadInput, match=r"m\.json:2: not valid JSON"):
-        contracts.parse_contract(b'{"id": "a",\n}', Manifest, "m.json")
+        contracts.parse_contract(b'{"id": "a",\n"task" 1}', Manifest, "m.json")
 
 
 def test_every_fault_of_a_contract_is_listed_unless_it_is_huge():

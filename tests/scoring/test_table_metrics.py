@@ -26,7 +26,7 @@ def test_classification_agrees_with_scikit_learn(seed, n, classes, decimals):
     for name in classification.METRICS:
         assert found[name] == close(oracle.classification(name, labels, p)), name
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        labels, p.argmax(axis=1), labels=range(classes), zero_division=np.nan
+        labels, p.argmax(axis=1), labels=range(classes), average=None, zero_division=np.nan
     )
     for name, expected in {
         "precision": precision,

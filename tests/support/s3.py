@@ -88,7 +88,7 @@ def _takes_objects(server, endpoint):
                     # An administrator's first put makes the bucket. The second waits out the master's fixed warm-up.
                     for name in ("first", "second"):
                         open_store(f"s3://{BUCKET}").put(name, b"ready")
-            except (OSError, Refused):
+            except OSError, Refused:
                 time.sleep(0.05)
             else:
                 return True

@@ -60,7 +60,7 @@ def cosign(folder, scenario):
     try:
         keys = (witness := start(folder)).keys
         return keys, ask(witness, *SIZES[scenario])
-    except (Refused, OSError):
+    except Refused, OSError:
         return keys, None
 
 

@@ -267,7 +267,7 @@ def test_ids_that_name_their_classes_are_noticed_without_any_labels(file, ids, l
         (b"\x89PNG\0\0", None, "not a table"),
         ('{"id":"a","value":1}\n\n{"id":"b","value":NaN}\n', 3, "empty"),
         ('{"id":"a","value":1}\n{"id":"b","value":1,"value":2}\n', 2, "repeated"),
-        ('[{"id":"a","value":1},\n]', 2, "not valid JSON"),
+        ('[{"id":"a","value":1},\n{"id"}]', 2, "not valid JSON"),
         ('[{"id":"a","value":Infinity}]', None, "row 1: 'inf'"),
         pytest.param("[" * 100_000, None, "nested", id="deep json"),
         pytest.param("," * 30_000, None, "columns", id="wide"),

@@ -3,8 +3,8 @@ import itertools
 import re
 import shutil
 import subprocess
+import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -47,13 +47,11 @@ def independent_witness(tmp_path):
     """aics-witness, in an environment of its own: its URL and key."""
     if not shutil.which("uvx"):
         pytest.skip("uvx is needed to run aics-witness")
-    # uv cannot see past pyenv's shims to a version that is not selected.
-    python = next(Path.home().glob(".pyenv/versions/3.1[2-9].*/bin/python"), ">=3.12")
     # The server is started without uvx in between, so that killing it leaves nothing behind.
-    locate = ["uvx", "--python", python, *AICS, "python", "-c", "import sys; print(sys.executable)"]
+    locate = ["uvx", "--python", sys.executable, *AICS, "python", "-c", "import sys; print(sys.executable)"]
     found = subprocess.run(locate, capture_output=True, text=True, timeout=120)
     if found.returncode:
-        pytest.skip(f"aics-witness needs Python 3.12 or later and a package index: {found.stderr[-200:]}")
+        pytest.skip(f"aics-witness needs a package index: {found.stderr[-200:]}")
     program, listen = [found.stdout.strip(), "-m", "aics_witness"], ["--listen", "127.0.0.1:0"]
     config, log = ["--config", tmp_path / "witness.json"], TREE.key.verifier
     printed = subprocess.check_output([*program, "init", *config, "--name", "aics.example", *listen], text=True)

@@ -35,7 +35,7 @@ class Trust:
     """What the auditor brings. Nothing in the input ever adds to it."""
 
     keys: Sequence[VerifierKey] = ()
-    roots: Sequence["Certificate"] = ()
+    roots: Sequence[Certificate] = ()
     policies: Sequence[Policy] = ()
     since: Sequence[bytes | Receipt] = ()
     pin_for: Callable[[VerifierKey], Pin | None] = lambda _: None

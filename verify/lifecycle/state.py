@@ -52,7 +52,7 @@ class SubmissionState(msgspec.Struct, gc=False):
     scores: tuple[Entry[Score], ...] = ()
 
     @classmethod
-    def of(cls, entry: Entry[Submission], scores_seen: int = 0) -> "SubmissionState":
+    def of(cls, entry: Entry[Submission], scores_seen: int = 0) -> SubmissionState:
         body = entry.body
         packed = bytes.fromhex(body.commitment) + entry.time.encode()
         opening: Opening = "awaited" if body.hash_only else "held"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,6 @@ METRICS = {RATE: MetricTraits(True, 0.0), MEDIAN_ERROR: MetricTraits(False, None
 
 # Otherwise a model would improve its errors by leaving out the targets that it finds hard.
 NEEDS_EVERY_TARGET = "the primary metric covers predicted targets only, and some target is not predicted"
-
-T = TypeVar("T")
 
 
 class Targets(NamedTuple):
@@ -100,7 +98,7 @@ def _refuse_leak(prediction: GeometryPrediction, targets: Iterable[str]) -> None
         raise RegionFailure("a target is among the prediction's used_fit_ids")
 
 
-def _parse(region: Region, part: Part, record: type[T]) -> T:
+def _parse[T](region: Region, part: Part, record: type[T]) -> T:
     _, data = region.read(part)
     try:
         return parse_contract(data, record)

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,6 @@ Flags = NDArray[np.bool_]
 
 _MAX_THREADS = 4  # each holds a block of work in memory
 _WORTH_THREADS = 1 << 21
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def ratio(numerator: Any, denominator: Any) -> Floats:
@@ -58,7 +55,7 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def threaded(function: Callable[[T], R], tasks: Iterable[T], *, size: int) -> list[R]:
+def threaded[T, R](function: Callable[[T], R], tasks: Iterable[T], *, size: int) -> list[R]:
     """`function` of each task, in order. `size` is the number of values that the whole job goes through.
 
     A task is taken from `tasks` only when a thread is free for it, so they may be large and made on demand.

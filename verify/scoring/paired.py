@@ -40,7 +40,7 @@ def simultaneous(measurements: Sequence[Measurement]) -> Flags:
     spreads = np.empty((count, count))
 
     def noise(first: int, others: slice) -> Floats:
-        return np.maximum(np.abs(estimates[others]), max(1, abs(estimates[first]))) * _NOISE
+        return np.asarray(np.maximum(np.abs(estimates[others]), max(1, abs(estimates[first]))) * _NOISE)
 
     def pairs(firsts: range) -> Iterator[tuple[int, slice]]:
         for first in firsts:

@@ -46,7 +46,7 @@ class _Regressed:
     truth: _Column
     predicted: _Column
 
-    def subset(self, rows: Integers) -> "_Regressed":
+    def subset(self, rows: Integers) -> _Regressed:
         return _Regressed(_Column(self.truth.values[rows]), _Column(self.predicted.values[rows]))
 
     def counts_missing(self, metric: str) -> bool:

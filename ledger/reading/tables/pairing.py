@@ -1,7 +1,7 @@
 """Pairs a table's rows with a benchmark's items."""
 
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,7 +18,6 @@ from evalledger.verify.items import Items
 ABSENT = -1
 
 _MAX_COLLISIONS = 100_000
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
 
 class ItemIndex:
@@ -70,9 +69,9 @@ def report_missing(rows: Rows, items: Items, findings: Findings, remedy: str) ->
         findings.add(f"{len(missing):,} of the {len(items):,} ids are missing: {listed(ids)}", remedy)
 
 
-def in_item_order(values: _Array, rows: Rows) -> _Array:
+def in_item_order[Array: NDArray[Any]](values: Array, rows: Rows) -> Array:
     """With zeros for the items that have no row."""
-    ordered: _Array = values.take(rows, axis=0)  # type: ignore[assignment]
+    ordered: Array = values.take(rows, axis=0)
     ordered[rows == ABSENT] = 0
     return ordered
 

@@ -39,7 +39,7 @@ class Column:
             return (self.cells.str.strip_chars_start() == "").fill_null(True)
         return self.cells.is_null()
 
-    def take(self, rows: Rows) -> "Column":
+    def take(self, rows: Rows) -> Column:
         return Column(
             self.name,
             self.cells.gather(rows),

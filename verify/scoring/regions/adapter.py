@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from evalledger.schemas.errors import Malformed, Problem, Unsupported
 from evalledger.schemas.manifest import Rules
@@ -63,12 +63,8 @@ class _Weighed(Protocol):
     def nbytes(self) -> int: ...
 
 
-T = TypeVar("T")
-Truth = TypeVar("Truth", bound=_Weighed)
-
-
 @dataclass(frozen=True)
-class Adapter(Generic[Truth]):
+class Adapter[Truth: _Weighed]:
     """A built-in region task. Each function raises `RegionFailure` for a region that it cannot use."""
 
     metrics: Mapping[str, MetricTraits]
@@ -106,7 +102,7 @@ def regions_in(files: Files, items: Items, parts: Sequence[Part]) -> dict[str, R
     return regions
 
 
-def setting(value: T | None) -> T:
+def setting[T](value: T | None) -> T:
     """A rule that coherent rules of this task always have."""
     if value is None:
         raise Malformed("the rules lack a setting that their task needs")
@@ -132,7 +128,7 @@ def enough_memory(region_id: str) -> Iterator[None]:
         raise Unsupported(f"this machine has too little memory for region {region_id}") from error
 
 
-class _Scorer(Generic[Truth]):
+class _Scorer[Truth: _Weighed]:
     def __init__(self, adapter: Adapter[Truth], rules: Rules, items: Items, truth: Files) -> None:
         self._adapter, self._rules, self._items = adapter, rules, items
         self._primary = primary_of(rules)[0]

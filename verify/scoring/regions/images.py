@@ -145,7 +145,7 @@ def _unreadable(name: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except (RegionFailure, MemoryError):
+    except RegionFailure, MemoryError:
         raise
     except ImportError as error:
         raise Unsupported(f"the surfaces extra lacks a codec that {name} needs: {error}") from error

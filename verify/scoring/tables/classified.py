@@ -35,7 +35,7 @@ class Classified:
     def matrix(self) -> confusion.Confusion:
         return confusion.Confusion(self.truth, self.predicted, self.classes)
 
-    def subset(self, rows: Integers) -> "Classified":
+    def subset(self, rows: Integers) -> Classified:
         probabilities = None if self.probabilities is None else self.probabilities.subset(rows)
         return Classified(self.truth[rows], self.predicted[rows], self.classes, probabilities, self.shared_draws)
 

@@ -1,7 +1,6 @@
 """ROC AUC and average precision, each class against the rest. Equal scores form one threshold."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from evalledger.verify.scoring.tables.resampling import Resamples
 METRICS = ("roc_auc", "average_precision")
 
 _SLAB_VALUES = 1 << 21
-
-T = TypeVar("T")
 
 
 def curve_metrics(probabilities: Probabilities, truth: Integers) -> dict[str, float]:
@@ -33,7 +30,7 @@ def curve_replicates(metric: str, probabilities: Probabilities, truth: Integers,
     return map_lanes(resamples, statistic, width=len(truth) * len(curves))
 
 
-def _for_each_class(
+def _for_each_class[T](
     function: Callable[[Floats, Integers], T], probabilities: Probabilities, truth: Integers
 ) -> list[T]:
     """For each class that occurs, `function` of its scores, which it may overwrite, and of its rows."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Metric, Rules
@@ -16,8 +15,6 @@ from evalledger.verify.scoring.numeric import Flags, Floats, Integers, plain, st
 from evalledger.verify.scoring.tables.resampling import Resamples
 from evalledger.verify.scoring.tables.settled import Layout
 from evalledger.verify.scoring.task import MetricTraits
-
-A = TypeVar("A", bound=NDArray[Any])
 
 
 class Paired(Protocol):
@@ -57,8 +54,8 @@ class ScoredRows:
         groups = None if layout.groups is None else self.pick(layout.groups)
         self._resamples = Resamples(rules.bootstrap_seed, rules.bootstrap_samples, self.n, groups)
 
-    def pick(self, array: A) -> A:
-        return array if self.positions is None else array[self.positions]  # type: ignore[return-value]
+    def pick[A: NDArray[Any]](self, array: A) -> A:
+        return array if self.positions is None else array[self.positions]
 
     def measure(self, paired: Paired | None, missing: Flags | None, names: list[str]) -> Measurement:
         """`paired` holds these rows, or is None if there are none. `missing` covers all items."""

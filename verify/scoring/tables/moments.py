@@ -79,7 +79,7 @@ def _variance(mean: Floats, mean_square: Floats) -> Floats:
     return np.where((variance > mean_square / 8) & (variance > _LEAST_VARIANCE), variance, np.nan)
 
 
-def _explained(error: Floats, variance: Floats, exponent: int) -> Floats:
+def _explained(error: Floats | np.float64, variance: Floats | np.float64, exponent: int) -> Floats:
     with np.errstate(over="ignore"):
         value = 1 - np.ldexp(ratio(error, variance), 2 * exponent)
     return np.where(np.isfinite(value), value, np.nan)

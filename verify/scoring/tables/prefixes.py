@@ -41,7 +41,7 @@ class Ordering:
         steps[1 : len(units) + 1] = units
         self._steps = steps.reshape(-1, _STRETCH).T.copy()
 
-    def running(self, lanes: Lanes) -> "Running":
+    def running(self, lanes: Lanes) -> Running:
         within = lanes.take(self._steps, axis=0)
         for step in range(1, _STRETCH):
             within[step] += within[step - 1]

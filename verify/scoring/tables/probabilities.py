@@ -24,7 +24,7 @@ class Probabilities:
     chosen: Integers | None = None
 
     @classmethod
-    def checked(cls, given: Floats, tolerance: float, missing: Flags | None) -> "Probabilities":
+    def checked(cls, given: Floats, tolerance: float, missing: Flags | None) -> Probabilities:
         sums = np.empty(len(given))
 
         def add_up(rows: slice) -> None:
@@ -49,7 +49,7 @@ class Probabilities:
     def classes(self) -> int:
         return int(self.given.shape[1])
 
-    def subset(self, rows: Integers) -> "Probabilities":
+    def subset(self, rows: Integers) -> Probabilities:
         return Probabilities(self.given, self.divisors[rows], rows if self.chosen is None else self.chosen[rows])
 
     def block(self, rows: slice | Integers) -> Floats:
@@ -67,7 +67,7 @@ class Probabilities:
     def of_class(self, classes: Integers) -> Floats:
         """Each row's probability of the class given for that row."""
         rows = np.arange(len(self)) if self.chosen is None else self.chosen.astype(np.intp)
-        return self.given.take(rows * self.classes + classes) / self.divisors
+        return np.asarray(self.given.take(rows * self.classes + classes) / self.divisors)
 
     def most_likely(self) -> Integers:
         """Taken before rescaling, which could round two different values to one."""

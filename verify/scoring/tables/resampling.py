@@ -117,7 +117,7 @@ class CategorySums:
         terms = weights.take(self._units, axis=1)
         if self._values is None:
             return np.add.reduceat(terms, self._starts, axis=1, dtype=np.uint32).astype(np.float64)
-        return np.add.reduceat(terms * self._values, self._starts, axis=1)
+        return np.asarray(np.add.reduceat(terms * self._values, self._starts, axis=1))
 
 
 def _count(drawn: Integers) -> Weights:

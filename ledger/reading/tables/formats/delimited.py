@@ -122,7 +122,7 @@ def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Colum
                 for number, cells in enumerate(parse(floats))
             ]
     with suppress(pl.exceptions.PolarsError, OSError):
-        return list(map(Column, names, as_text()))
+        return list(map(Column, names, as_text(), strict=False))
     return None
 
 
