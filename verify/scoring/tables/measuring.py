@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Metric, Rules
