@@ -9,6 +9,7 @@ import msgspec
 from evalledger.schemas import bundle, entries, manifest, models, opening, protocol, regions, report, settings
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.schemas.primitives import ListedFile
+from evalledger.schemas.v1 import rules as v1
 
 FOLDER = Path(__file__).with_name("json")
 
@@ -21,6 +22,7 @@ RECORDS: dict[str, Any] = {
     "settings": settings.Settings,
     "header": entries.Header,
     **{f"body-{kind}": body for kind, body in entries.BODIES.items()},
+    "body-publish-v1": v1.Publication,
     "opening": opening.Opening,
     "file-list": list[ListedFile],
     "declaration": models.Declaration,

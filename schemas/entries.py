@@ -2,9 +2,9 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from evalledger.schemas.manifest import Rules
+from evalledger.schemas.manifest import Leak, Rules
 from evalledger.schemas.primitives import (
     Count,
     Digest,
@@ -36,7 +36,10 @@ Note = Annotated[str, Meta(max_length=1 << 20, description="a C2SP signed note")
 
 
 class Header(Record):
-    """A leaf of the tree. `prev` is the leaf hash of the entry before, `body` the SHA-256 of this entry's body."""
+    """A leaf of the tree. `prev` is the leaf hash of the entry before, `body` the SHA-256 of this entry's body.
+
+    `v` is the format of the body: that of the benchmark's rules, and 1 for the ledger's own entries.
+    """
 
     body: Hex32
     index: Count
@@ -91,17 +94,28 @@ class Publication(Body):
     manifest: Digest | None
 
 
-class TruthSeal(Body):
+class TruthSeal(Body, omit_defaults=True):
+    """The truth, fixed by its commitment. `accepted_leaks` is what the organiser knows the public part to give away."""
+
     kind = "truth"
     commitment: Hex32
+    accepted_leaks: list[Leak] = field(default_factory=list)
 
 
-class Amendment(Body):
+class Amendment(Body, omit_defaults=True):
     """A corrected truth. Earlier versions and their standings remain."""
 
     kind = "amend"
     commitment: Hex32
     reason: Text
+    accepted_leaks: list[Leak] = field(default_factory=list)
+
+
+class Link(Body):
+    """Another benchmark of this ledger has the same answers, so its scores count as feedback here too."""
+
+    kind = "link"
+    benchmark: Name
 
 
 class Enrolled(Body):
@@ -217,6 +231,7 @@ BENCHMARK_BODIES: dict[str, type[Body]] = {
         Publication,
         TruthSeal,
         Amendment,
+        Link,
         Enrolled,
         Submission,
         Opened,

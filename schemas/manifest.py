@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from evalledger.schemas.primitives import Digest, Name, Positive, Record, Seed, Text, Time
 
-RULES_VERSION = 1
-SCORER_VERSION = 1
+RULES_VERSION = 2
+SCORER_VERSION = 2
 MAX_CLASSES = 10_000
 MAX_ITEMS = 50_000_000
 
@@ -18,6 +18,8 @@ Feedback = Literal["none", "scores"]
 Comparison = Literal["overlap", "paired"]
 Enrolment = Literal["invited", "open"]
 ScorerKind = Literal["builtin", "external"]
+Split = Literal["required", "none"]
+Leak = Literal["ids", "order", "classes"]
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Distance = Annotated[float, Meta(ge=0)]
@@ -26,6 +28,7 @@ Repeats = Annotated[int, Meta(ge=1, le=100_000)]
 Budgets = Annotated[list[Annotated[float, Meta(gt=0, le=1)]], Meta(min_length=1, max_length=100)]
 Classes = Annotated[list[Text], Meta(min_length=2, max_length=MAX_CLASSES)]
 Tolerance = Annotated[float, Meta(ge=0, le=0.5)]
+Hours = Annotated[int, Meta(ge=1, le=24 * 366)]
 SeedInput = Annotated[int, Meta(ge=0)] | Seed
 
 
@@ -82,6 +85,11 @@ class Manifest(Record, omit_defaults=True):
     prospective: bool | None = None
     closes_at: Annotated[datetime, Meta(tz=True)] | None = None
     max_submissions: Positive | None = None
+    max_per_day: Positive | None = None
+    ranked_per_team: Positive | None = None
+    opening_hours: Hours | None = None
+    split: Split | None = None
+    accepted_leaks: list[Leak] | None = None
     enrolment: Enrolment | None = None
     group_by: Text | None = None
     bootstrap_samples: Resamples | None = None
@@ -111,40 +119,100 @@ class Gate(Record):
     min_largest_component_fraction: Share | None
 
 
-class Rules(Record):
-    """The rules as published. No field has a default, so a later release cannot read them differently.
+class TaskSettings(Record, omit_defaults=True):
+    """The settings of one task. `task` says which kind of regions an external scorer scores."""
 
-    A setting that the task does not use is null or empty. `items`, `frozen` and the values of `development_truth`
-    name public artifacts: the ids, one a line, and file lists.
+    task: TaskName | None = None
+    classes: Classes | None = None
+    gates: dict[Name, Gate] = field(default_factory=dict)
+    group_by: Text | None = None
+    probability_tolerance: Tolerance | None = None
+    review: ReviewRules | None = None
+    threshold: Share | None = None
+    tolerance_voxels: Distance | None = None
+    max_vertices_per_surface: Positive | None = None
+
+
+class TaskRules(Record):
+    """Which task scores a benchmark, in which version of its definition, and with what settings."""
+
+    name: Literal[TaskName, "external"]
+    version: Positive
+    settings: TaskSettings
+
+
+class Rules(Record, kw_only=True, omit_defaults=True):
+    """The rules as published. A key is left out at the value given here, which is what its absence means for ever.
+
+    `items`, `frozen` and the values of `development_truth` name public artifacts: the ids, one a line, and file lists.
     """
 
     id: Name
-    task: TaskName
     rules_version: Positive
-    scorer_version: Positive
-    title: Text | None
-    source_url: Text | None
-    items: Digest | None
+    task_rules: TaskRules = field(name="task")
     item_count: Annotated[int, Meta(ge=0, le=MAX_ITEMS)]
-    classes: Classes | None
-    gates: dict[Name, Gate]
-    primary_metric: Metric | None
-    scorer: ScorerKind
-    evaluation_data: list[Text] | None
-    development_truth: dict[Name, Digest]
-    frozen: Digest | None
     visibility: Visibility
     feedback: Feedback
-    prospective: bool
-    closes_at: Time | None
-    max_submissions: Positive | None
     enrolment: Enrolment
-    group_by: Text | None
     bootstrap_samples: Resamples
     bootstrap_seed: Seed
     comparison: Comparison
-    probability_tolerance: Tolerance | None
-    review: ReviewRules | None
-    threshold: Share | None
-    tolerance_voxels: Distance | None
-    max_vertices_per_surface: Positive | None
+    title: Text | None = None
+    source_url: Text | None = None
+    items: Digest | None = None
+    primary_metric: Metric | None = None
+    evaluation_data: list[Text] | None = None
+    development_truth: dict[Name, Digest] = field(default_factory=dict)
+    frozen: Digest | None = None
+    prospective: bool = False
+    closes_at: Time | None = None
+    max_submissions: Positive | None = None
+    max_per_day: Positive | None = None
+    ranked_per_team: Positive | None = None
+    opening_hours: Hours | None = None
+    split: Split | None = None
+    accepted_leaks: list[Leak] = field(default_factory=list)
+
+    @property
+    def task(self) -> str:
+        return self.task_rules.settings.task or self.task_rules.name
+
+    @property
+    def scorer(self) -> ScorerKind:
+        return "external" if self.task_rules.name == "external" else "builtin"
+
+    @property
+    def scorer_version(self) -> int:
+        return self.task_rules.version
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.task_rules.settings.classes
+
+    @property
+    def gates(self) -> dict[str, Gate]:
+        return self.task_rules.settings.gates
+
+    @property
+    def group_by(self) -> str | None:
+        return self.task_rules.settings.group_by
+
+    @property
+    def probability_tolerance(self) -> float | None:
+        return self.task_rules.settings.probability_tolerance
+
+    @property
+    def review(self) -> ReviewRules | None:
+        return self.task_rules.settings.review
+
+    @property
+    def threshold(self) -> float | None:
+        return self.task_rules.settings.threshold
+
+    @property
+    def tolerance_voxels(self) -> float | None:
+        return self.task_rules.settings.tolerance_voxels
+
+    @property
+    def max_vertices_per_surface(self) -> int | None:
+        return self.task_rules.settings.max_vertices_per_surface

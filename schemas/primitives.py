@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_SAFE_INTEGER = 2**53 - 1
 
 # Python's `$` also matches before a final newline. The look-ahead shuts that out and is valid in JSON Schema too.

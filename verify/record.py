@@ -2,15 +2,17 @@
 
 import re
 from datetime import datetime
+from typing import get_args
 
 import msgspec
 
 from evalledger.commitments.canonical import canonical_json, canonical_json_without_floats
 from evalledger.commitments.digests import sha256_hex
-from evalledger.schemas.entries import BODIES, KIND, Body, Header, Publication, Score
+from evalledger.schemas.entries import BODIES, KIND, Amendment, Body, Header, Link, Publication, Score, TruthSeal
 from evalledger.schemas.errors import Malformed, Unsupported
-from evalledger.schemas.manifest import RULES_VERSION, SCORER_VERSION
+from evalledger.schemas.manifest import SCORER_VERSION, TaskName
 from evalledger.schemas.primitives import FORMAT_VERSION, HEX32, TIME
+from evalledger.schemas.v1 import rules as v1
 
 MAX_HEADER_BYTES = 1 << 10
 MAX_BODY_BYTES = 32 << 20
@@ -18,13 +20,22 @@ MAX_BODY_BYTES = 32 << 20
 
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
 _decode_header = msgspec.json.Decoder(Header).decode
-_BODY_DECODERS = {kind: msgspec.json.Decoder(body) for kind, body in BODIES.items()}
+_BODIES_OF_FORMAT = {
+    1: {kind: body for kind, body in BODIES.items() if body is not Link} | {Publication.kind: v1.Publication},
+    2: BODIES,
+}
+_BODY_DECODERS = {
+    (kind, version): msgspec.json.Decoder(body)
+    for version, bodies in _BODIES_OF_FORMAT.items()
+    for kind, body in bodies.items()
+}
+_NOT_KNOWN = ("Object contains unknown field", "Invalid enum value")
 # One pass proves a header both valid and canonical, in half the time. What it does not match is judged the long way.
 _USUAL_HEADER = re.compile(
     f'{{"body":"({HEX32})","index":(0|[1-9][0-9]{{0,14}}),"kind":"({KIND})",'
-    f'"prev":"({HEX32})","subject":"({HEX32})","time":"({TIME})","v":{FORMAT_VERSION}}}'
+    f'"prev":"({HEX32})","subject":"({HEX32})","time":"({TIME})","v":([1-{FORMAT_VERSION}])}}'
 ).fullmatch
-_WITH_FLOATS = (Publication, Score)
+_WITH_FLOATS = (Publication, v1.Publication, Score)
 
 
 class Entry[B: Body](msgspec.Struct, frozen=True, gc=False):
@@ -38,9 +49,15 @@ class _Versioned(msgspec.Struct):
     v: int
 
 
+class _TaskVersion(msgspec.Struct):
+    name: str
+    version: int
+
+
 class _RuleVersions(msgspec.Struct):
     rules_version: int
-    scorer_version: int
+    scorer_version: int = 1
+    task: _TaskVersion | str = ""
 
 
 class _VersionedPublication(msgspec.Struct):
@@ -66,14 +83,14 @@ def encode_header(header: Header) -> bytes:
 def decode_header(data: bytes) -> Header:
     """Raises `Malformed` unless `data` is a canonical header, and `Unsupported` if it is of a later format."""
     if match := _USUAL_HEADER(data.decode("latin-1")):
-        body, index, kind, prev, subject, time = match.groups()
-        return Header(body, int(index), kind, prev, subject, time, FORMAT_VERSION)
+        body, index, kind, prev, subject, time, version = match.groups()
+        return Header(body, int(index), kind, prev, subject, time, int(version))
     try:
         header = _decode_header(data)
     except _DECODE_ERRORS as error:
         _require_known_version(data)
         raise Malformed(f"not a header: {error}") from error
-    if header.v != FORMAT_VERSION:
+    if header.v > FORMAT_VERSION:
         _require_known_version(data)
     if canonical_json_without_floats(header) != data:
         raise Malformed("the header is not canonical JSON")
@@ -84,27 +101,38 @@ def encode_body(body: Body) -> bytes:
     return canonical_json(body) if type(body) in _WITH_FLOATS else canonical_json_without_floats(body)
 
 
-def decode_body(kind: str, data: bytes) -> Body:
-    """Raises `Malformed` unless `data` is a canonical body of that kind, and `Unsupported` for a later release's."""
-    body = parse_body(kind, data)
+def decode_body(kind: str, data: bytes, version: int) -> Body:
+    """Raises `Malformed` unless `data` is a canonical body of that kind and format, `Unsupported` for a later one."""
+    body = _decode_body(kind, data, version)
     if encode_body(body) != data:
         raise Malformed("the body is not canonical JSON")
-    return body
+    return body.upgraded() if isinstance(body, v1.Publication) else body
 
 
-def parse_body(kind: str, data: bytes) -> Body:
+def parse_body(kind: str, data: bytes, version: int) -> Body:
     """As `decode_body`, for a reader that leaves the spelling to the audit."""
-    decoder = _BODY_DECODERS.get(kind)
+    body = _decode_body(kind, data, version)
+    return body.upgraded() if isinstance(body, v1.Publication) else body
+
+
+def _decode_body(kind: str, data: bytes, version: int) -> Body:
+    decoder = _BODY_DECODERS.get((kind, version))
     if decoder is None:
         raise Unsupported(f"entries of kind {kind!r} are not known to this release")
     if len(data) > MAX_BODY_BYTES:
         raise Malformed(f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
+    if kind == Publication.kind:
+        _require_known_rules(data, version)
     try:
-        return decoder.decode(data)
+        body: Body = decoder.decode(data)
     except _DECODE_ERRORS as error:
-        if kind == Publication.kind:
-            _require_known_rules(data)
+        # Format 2 grows by new keys and values. Format 1 is closed.
+        if version > 1 and str(error).startswith(_NOT_KNOWN):
+            raise Unsupported(f"this {kind} entry needs a newer release: {error}") from error
         raise Malformed(f"not a body of kind {kind}: {error}") from error
+    if version == 1 and isinstance(body, (TruthSeal, Amendment)) and body.accepted_leaks:
+        raise Malformed("format 1 has no key accepted_leaks")
+    return body
 
 
 def receipt_extra(header: bytes, body: bytes) -> bytes:
@@ -139,18 +167,21 @@ def _message(purpose: str, **fields: object) -> bytes:
     return canonical_json_without_floats({"domain": f"evalledger/{purpose}/v1", **fields})
 
 
-def _require_known_rules(data: bytes) -> None:
-    """Later rules may have settings and tasks that this release cannot decode."""
+def _require_known_rules(data: bytes, version: int) -> None:
+    """Later rules may have tasks and settings that this release cannot decode, so their versions are read first."""
     try:
         rules = msgspec.json.decode(data, type=_VersionedPublication).rules
     except _DECODE_ERRORS:
         return
-    require_known_versions(rules.rules_version, rules.scorer_version)
-
-
-def require_known_versions(rules_version: int, scorer_version: int) -> None:
-    if rules_version > RULES_VERSION or scorer_version > SCORER_VERSION:
-        raise Unsupported("the benchmark follows rules or a scorer newer than this release")
+    task = rules.task
+    if version == 1:
+        known = rules.scorer_version <= 1
+    else:
+        known = isinstance(task, str) or (
+            task.name in (*get_args(TaskName), "external") and task.version <= SCORER_VERSION
+        )
+    if rules.rules_version > version or not known:
+        raise Unsupported("the benchmark follows rules or a task newer than this release")
 
 
 def _require_known_version(data: bytes) -> None:

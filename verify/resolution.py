@@ -20,6 +20,8 @@ from evalledger.schemas.manifest import (
     ReviewRules,
     Rules,
     ScorerKind,
+    TaskRules,
+    TaskSettings,
 )
 from evalledger.schemas.primitives import Digest, format_time
 from evalledger.verify.record import is_real_time
@@ -60,18 +62,18 @@ def resolve(
         for field, defaults in _TASK_SETTINGS.items()
     }
     settings["review"] = _resolve_review(manifest.review)
+    task = TaskRules(manifest.task, SCORER_VERSION, TaskSettings(gates=_gates(manifest), **settings))
+    if (manifest.scorer or _default_scorer(manifest)) == "external":
+        task.name, task.settings.task = "external", manifest.task
     rules = Rules(
         id=manifest.id,
-        task=manifest.task,
+        task_rules=task,
         rules_version=RULES_VERSION,
-        scorer_version=SCORER_VERSION,
         title=manifest.title,
         source_url=manifest.source_url,
         items=items,
         item_count=item_count,
-        gates=_gates(manifest),
         primary_metric=_resolve_metric(manifest.task, manifest.primary_metric),
-        scorer=manifest.scorer or _default_scorer(manifest),
         evaluation_data=manifest.evaluation_data,
         development_truth=development_truth or {},
         frozen=frozen,
@@ -85,7 +87,7 @@ def resolve(
         or (TABLE_RESAMPLES if is_table_task(manifest.task) else REGION_RESAMPLES),
         bootstrap_seed=str(manifest.bootstrap_seed or 0),
         comparison=manifest.comparison or "overlap",
-        **settings,
+        accepted_leaks=sorted(set(manifest.accepted_leaks or ())),
     )
     problems = [Problem(message, file, path=f"$.{field}") for field, message in incoherences(rules)]
     if problems:
@@ -95,6 +97,9 @@ def resolve(
 
 def incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
     """Each field that contradicts another, and how."""
+    if (rules.scorer == "external") != (rules.task_rules.settings.task is not None):
+        yield "task", "an external scorer, and no other, names the task that it scores"
+        return
     for field, defaults in _TASK_SETTINGS.items():
         if rules.task not in defaults and getattr(rules, field) is not None:
             yield field, f"task {rules.task} does not use {field}"
@@ -124,14 +129,15 @@ def incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
 def contradictions(manifest: Manifest, rules: Rules) -> Iterator[str]:
     """The fields in which a manifest says one thing and the published rules another."""
     stated: dict[str, Any] = msgspec.to_builtins(manifest)
-    published: dict[str, Any] = msgspec.to_builtins(rules)
+    fields = [field for field in Manifest.__struct_fields__ if hasattr(rules, field)]
+    published: dict[str, Any] = {field: msgspec.to_builtins(getattr(rules, field)) for field in fields}
     if manifest.closes_at:
         stated["closes_at"] = _deadline(manifest)
     if "bootstrap_seed" in stated:
         stated["bootstrap_seed"] = str(stated["bootstrap_seed"])
     if "seed" in stated.get("review", ()):
         stated["review"]["seed"] = str(stated["review"]["seed"])
-    for field in sorted((stated.keys() & published.keys()) - {"items", "development_truth"}):
+    for field in sorted((stated.keys() & published.keys()) - {"items", "development_truth", "accepted_leaks"}):
         value, found = stated[field], published[field]
         if not (found and value.items() <= found.items() if isinstance(value, dict) else value == found):
             yield field
@@ -139,6 +145,8 @@ def contradictions(manifest: Manifest, rules: Rules) -> Iterator[str]:
         yield "regions"
     if not {part.id for part in manifest.development_truth or ()} <= rules.development_truth.keys():
         yield "development_truth"
+    if not set(manifest.accepted_leaks or ()) <= set(rules.accepted_leaks):
+        yield "accepted_leaks"
     if manifest.freeze and rules.frozen is None:
         yield "freeze"
 

@@ -92,7 +92,7 @@ class Inspecting(Truths):
             "benchmark": self._benchmark_of(header.subject),
             "leaf_hash": leaf_hash(rows[0][0]).hex(),
             "header": header,
-            "body": decode_body(header.kind, rows[0][1]),
+            "body": decode_body(header.kind, rows[0][1], header.v),
         }
 
     def _risks(self, states: list[BenchmarkState]) -> Iterator[str]:

@@ -64,7 +64,11 @@ def _rows(entries: Iterator[tuple[bytes, bytes]]) -> Iterator[tuple[object, ...]
     frontier = merkle.Frontier()
     for index, (header_bytes, body_bytes) in enumerate(entries):
         header, nodes = decode_header(header_bytes), frontier.append(merkle.leaf_hash(header_bytes))
-        yield header_bytes, body_bytes, *derived_columns(index, nodes, header, decode_body(header.kind, body_bytes))
+        yield (
+            header_bytes,
+            body_bytes,
+            *derived_columns(index, nodes, header, decode_body(header.kind, body_bytes, header.v)),
+        )
 
 
 def _gather(folder: Path, state: BenchmarkState, copies: Sequence[Copy]) -> None:

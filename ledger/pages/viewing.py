@@ -11,6 +11,7 @@ from evalledger.ledger.pages.view import View
 from evalledger.ledger.store.database import BYTES
 from evalledger.ledger.trusting import load_trust
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor, Opened, Rotation
+from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.evidence import Dater, anchored_size
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -87,7 +88,10 @@ class Viewer:
     def _of_kind(self, kind: str, subject: str) -> list[Entry[Any]]:
         query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ?"
         rows = self._database.connection.execute(query, (kind, subject))
-        return [Entry(index, decode_header(header).time, b"", decode_body(kind, body)) for index, header, body in rows]
+        return [
+            Entry(index, decode_header(header).time, b"", decode_body(kind, body, FORMAT_VERSION))
+            for index, header, body in rows
+        ]
 
     def _dated_anchors(self) -> list[TimedAnchor]:
         if self._database.count(Anchor.kind, LEDGER_SUBJECT) > len(self._anchors):

@@ -83,7 +83,7 @@ class FollowedLog:
                 return keys
             chain = LedgerState(list(keys))
             for header_bytes, body_bytes in self._rotations():
-                header, body = decode_header(header_bytes), decode_body(Rotation.kind, body_bytes)
+                header, body = decode_header(header_bytes), decode_body(Rotation.kind, body_bytes, 1)
                 if (header.subject, header.kind, header.body) != (LEDGER_SUBJECT, body.kind, sha256_hex(body_bytes)):
                     continue
                 try:

@@ -123,7 +123,7 @@ def _earlier(database: Database, subject: str, draft: Draft, refusal: Refused) -
         chosen = ("nonce", "late") if isinstance(body, Submission) else ("nonce",)
         wanted = subject, body.name, body.kind, getattr(body, "signature", "")
         for index, data in database.connection.execute(_SIGNED_ALIKE, wanted).fetchall():
-            found = decode_body(body.kind, data)
+            found = decode_body(body.kind, data, draft.state.rules.rules_version)
             if msgspec.structs.replace(body, **{field: getattr(found, field) for field in chosen}) == found:
                 return int(index)
     raise by_the_rules(refusal) from refusal

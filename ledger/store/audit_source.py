@@ -77,7 +77,7 @@ def has_our_schema(database: Database) -> bool:
 def first_key(database: Database) -> VerifierKey | None:
     """The key that the log claims to begin with."""
     for _, body in database.stored(0, 1) if has_our_schema(database) else ():
-        if isinstance(genesis := decode_body(Genesis.kind, body or b""), Genesis):
+        if isinstance(genesis := decode_body(Genesis.kind, body or b"", 1), Genesis):
             return parse_vkey(genesis.key)
     return None
 

@@ -111,6 +111,11 @@ class Database:
                 f"the ledger is in format {version}, which is newer than this release; upgrade evalledger"
             )
 
+    def require_format(self, version: int) -> None:
+        """Mark the database, in the running transaction, so that a release which lacks this format leaves it alone."""
+        if self._value("PRAGMA user_version") < version:
+            self.connection.execute(f"PRAGMA user_version = {version}")
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Every read in the block sees the same log, whoever writes meanwhile."""
@@ -228,7 +233,7 @@ def _entry(position: int, header_bytes: bytes, body_bytes: bytes) -> Entry[Any]:
     header = decode_header(header_bytes)
     if header.index != position or header.body != sha256_hex(body_bytes):
         raise Malformed(f"entry {position} is damaged; run: ledger verify")
-    return Entry(position, header.time, merkle.leaf_hash(header_bytes), parse_body(header.kind, body_bytes))
+    return Entry(position, header.time, merkle.leaf_hash(header_bytes), parse_body(header.kind, body_bytes, header.v))
 
 
 # Rules can list thousands of classes or gates, and every append needs them. The key is the bytes themselves.

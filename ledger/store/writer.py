@@ -20,12 +20,12 @@ from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.pins import PinFile
 from evalledger.ledger.store.standing import Standing
-from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header
+from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Refused
 from evalledger.schemas.primitives import FORMAT_VERSION, format_time
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
-from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, lookup_keys
+from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of, lookup_keys
 from evalledger.verify.record import Entry, decode_body, decode_header, encode_body, encode_header
 
 MAX_LEAP = timedelta(days=366)
@@ -76,13 +76,18 @@ class Transaction:
 
     def append[B: Body](self, subject: str, body: B, state: BenchmarkState | None = None) -> Entry[B]:
         """Raises `Refused` if the rules forbid it. `state`, if given, was read for this entry in this transaction."""
-        body_bytes = encode_checked(body)
+        if subject != LEDGER_SUBJECT:
+            state = state or self.database.state_for(subject, *lookup_keys(body))
+        version = format_of(state, body)
+        body_bytes = encode_checked(body, version if state else FORMAT_VERSION)
         if subject == LEDGER_SUBJECT:
             self._ledger.admit(self.size, self.prev, body)
         else:
-            admit(state or self.database.state_for(subject, *lookup_keys(body)), subject, self.time, body)
+            admit(state, subject, self.time, body)
+        if isinstance(body, Publication):
+            self.database.require_format(version)
         index = self.size
-        header = Header(sha256_hex(body_bytes), index, body.kind, self.prev, subject, self.time, FORMAT_VERSION)
+        header = Header(sha256_hex(body_bytes), index, body.kind, self.prev, subject, self.time, version)
         header_bytes = encode_header(header)
         leaf = merkle.leaf_hash(header_bytes)
         derived = derived_columns(index, self._frontier.append(leaf), header, body)
@@ -187,11 +192,11 @@ def create_log(path: Path, signer: Signer, predecessor: str | None, clock: Clock
         return first.sign(signer).signed
 
 
-def encode_checked(body: Body) -> bytes:
+def encode_checked(body: Body, version: int = FORMAT_VERSION) -> bytes:
     """Records check their fields when they are read, so nothing is written that would not be read back."""
     try:
         data = encode_body(body)
-        decode_body(body.kind, data)
+        decode_body(body.kind, data, version)
     except (Malformed, UnicodeError) as error:
         raise BadInput(f"this cannot be recorded: {error}") from error
     return data

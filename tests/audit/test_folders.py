@@ -76,7 +76,7 @@ def test_edited_rows(folder, code, sql):
             "DROP TABLE head; CREATE VIEW head AS SELECT 0 id, abs(-9223372036854775808) checkpoint",
         ),
         ("fail input-damaged", "PRAGMA application_id = 1"),
-        ("incomplete unsupported", "PRAGMA user_version = 2"),
+        ("incomplete unsupported", "PRAGMA user_version = 3"),
         ("pass", "ANALYZE; VACUUM"),
     ],
 )

@@ -155,7 +155,7 @@ def test_entries_have_one_spelling(spoil):
     operator.lines[-1].header = spoil(header)
     assert outcome(operator.audit()) == "fail header-malformed"
     operator.lines.pop()
-    operator.append(spoil(body), kind="close")
+    operator.append(spoil(body), kind="close", v=1)
     assert outcome(operator.audit()) == "fail body-malformed"
     operator = Operator()
     body = operator.publish().stored[1]
@@ -308,27 +308,37 @@ def later_rules(operator, **changes):
 
 def later_header(operator, **extra):
     line = operator.publish()
-    line.header = json.dumps(json.loads(line.stored[0]) | {"v": 2} | extra, separators=(",", ":")).encode()
+    line.header = json.dumps(json.loads(line.stored[0]) | {"v": 3} | extra, separators=(",", ":")).encode()
 
 
 @pytest.mark.parametrize(
     "future",
     [
         lambda o: (o.until("revealed"), o.append(b"{}", kind="appeal"), o.append(b'{"new":1}', kind="close")),
-        lambda o: o.publish(rules={"rules_version": 2}),
-        lambda o: o.publish(rules={"scorer_version": 2}),
-        lambda o: later_rules(o, rules_version=2, task="ranking", new_setting=1),
+        lambda o: o.publish(rules={"rules_version": 3}),
+        lambda o: o.publish(rules={"scorer_version": 3}),
+        lambda o: later_rules(o, task={"name": "ranking", "version": 1, "settings": {"classes": 3}}),
+        lambda o: later_rules(o, task={"name": "regression", "version": 2, "settings": {"new_setting": 1}}),
+        lambda o: later_rules(o, new_rule=1),
+        lambda o: later_rules(o, comparison="bayesian"),
+        lambda o: (o.until("sealed"), o.append(b'{"new":1,"nonce":"%s"}' % (b"0" * 32), kind="close")),
         lambda o: later_header(o),
         lambda o: later_header(o, novelty=True),
         lambda o: (o.lines.clear(), o.append(b"{}", kind="birth", subject=LEDGER_SUBJECT), o.until("revealed")),
     ],
-    ids=["kind", "rules", "scorer", "rules-with-new-fields", "header", "header-with-new-fields", "genesis"],
+    ids=["kind", "rules", "scorer", "task", "setting", "rule", "value", "key", "header", "header-with-new-fields", "genesis"],
 )
 def test_a_later_releases_log_is_incomplete_and_gives_no_standings(future):
     operator = Operator()
     future(operator)
     verdict = operator.audit()
     assert (outcome(verdict), verdict.rows) == ("incomplete unsupported", [])
+
+
+def test_an_entry_cannot_borrow_the_rules_of_another_format():
+    operator = Operator().until("submitted")
+    operator.close().header.v = 1
+    assert outcome(operator.audit()) == "fail format-mismatch"
 
 
 def test_an_unknown_entry_of_the_ledger_itself_leaves_its_key_unknown(operator):

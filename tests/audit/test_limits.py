@@ -51,7 +51,7 @@ def test_a_body_past_the_limit(monkeypatch):
     body = Operator().lines[0].stored[1]
     monkeypatch.setattr(record, "MAX_BODY_BYTES", len(body) - 1)
     with pytest.raises(Malformed, match="larger"):
-        record.decode_body("genesis", body)
+        record.decode_body("genesis", body, 1)
 
 
 def test_deep_json_in_place_of_an_opening():
@@ -103,7 +103,7 @@ def test_garbage_is_counted_and_then_given_up_on(monkeypatch):
     operator = Operator().until("sealed")
     for line, expected in (
         (b"x\n", "fail audit-stopped header-malformed"),
-        (b'{"v":2}\n', "incomplete audit-stopped unsupported"),
+        (b'{"v":3}\n', "incomplete audit-stopped unsupported"),
     ):
         verdict = operator.audit(operator.bundle({HEADERS: line * 1000, BODIES: b"\n" * 1000}))
         assert (outcome(verdict), len(verdict.findings)) == (expected, findings.MAX_PER_CODE + 2)

@@ -53,6 +53,7 @@ from evalledger.verify.resolution import resolve
 from evalledger.verify.results import results_of
 from evalledger.verify.scoring.arrays import CODES, encode_array
 from evalledger.verify.standings import leaderboard
+from support.table_rules import changed_rules
 
 ORIGIN = "example.org/log"
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -122,8 +123,9 @@ class Operator:
         self.now += timedelta(seconds=1)
         kind = header.get("kind") or body.kind
         subject = LEDGER_SUBJECT if kind in entries.LEDGER_BODIES else self.subject
+        version = 1 if subject == LEDGER_SUBJECT else 2
         digest = sha256_hex(Line(b"", body).stored[1])
-        honest = entries.Header(digest, len(self.lines), kind, self.prev, subject, format_time(self.now), 1)
+        honest = entries.Header(digest, len(self.lines), kind, self.prev, subject, format_time(self.now), version)
         self.lines.append(Line(msgspec.structs.replace(honest, **header), body))
         return self.lines[-1]
 
@@ -207,7 +209,7 @@ class Operator:
         items = self.put(Items.of(ids).data if listed is None else listed)
         resolved = resolve(msgspec.convert(manifest, Manifest), items=items, item_count=len(ids))
         source = None if file is None else self.put(file if isinstance(file, bytes) else _json(manifest | file))
-        return self.add(entries.Publication, msgspec.structs.replace(resolved, **dict(rules)), source)
+        return self.add(entries.Publication, changed_rules(resolved, **dict(rules)), source)
 
     def truth(self, content=TRUTH):
         return self.add(entries.TruthSeal, self.seal("truth", _as_files(content)))
@@ -344,7 +346,7 @@ class Operator:
         with closing(sqlite3.connect(path / "ledger.db")) as connection, connection:
             connection.executescript(
                 f"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {';'.join(SCHEMA)};"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1"
+                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 2"
             )
             frontier = merkle.Frontier()
             for position, line in enumerate(self.lines):

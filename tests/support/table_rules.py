@@ -1,21 +1,36 @@
 """Rules for table tasks, made without a ledger."""
 
-from evalledger.schemas.manifest import Metric, Rules
+from msgspec.structs import replace
+
+from evalledger.schemas.manifest import SCORER_VERSION, Metric, Rules, TaskRules, TaskSettings
 
 
-def table_rules(classes=None, metric=None, **changes):
-    settings = dict.fromkeys(Rules.__struct_fields__) | {
+def table_rules(classes=None, metric=None, *, scorer_version=SCORER_VERSION, **changes):
+    settings = {"classes": classes, "probability_tolerance": 0.05 if classes else None}
+    settings |= {key: changes.pop(key) for key in TaskSettings.__struct_fields__ if key in changes}
+    fields = {
         "id": "tables",
-        "task": "classification" if classes else "regression",
-        "rules_version": 1,
-        "scorer_version": 1,
+        "rules_version": 2,
+        "task_rules": TaskRules(
+            "classification" if classes else "regression", scorer_version, TaskSettings(**settings)
+        ),
         "item_count": 0,
-        "classes": classes,
         "primary_metric": Metric(metric or ("accuracy" if classes else "rmse"), True, None),
-        "scorer": "builtin",
+        "visibility": "private_blind",
+        "feedback": "none",
+        "enrolment": "invited",
         "bootstrap_samples": 100,
         "bootstrap_seed": "0",
         "comparison": "overlap",
-        "probability_tolerance": 0.05 if classes else None,
     }
-    return Rules(**settings | changes)
+    return Rules(**fields | changes)
+
+
+def changed_rules(rules, **changes):
+    """The rules with other values, be they the task's settings or the benchmark's."""
+    task = replace(rules.task_rules, version=changes.pop("scorer_version", rules.scorer_version))
+    name, scorer = changes.pop("task", rules.task), changes.pop("scorer", rules.scorer)
+    settings = {key: changes.pop(key) for key in TaskSettings.__struct_fields__ if key in changes}
+    task.name, settings["task"] = ("external", name) if scorer == "external" else (name, None)
+    task.settings = replace(task.settings, **settings)
+    return replace(rules, task_rules=task, **changes)

@@ -73,7 +73,7 @@ def targets():
 
     def body(kind):
         def parse(data):
-            assert canonical.canonical_json(record.decode_body(kind, data)) == data
+            assert canonical.canonical_json(record.decode_body(kind, data, 2)) == data
 
         return parse
 

@@ -20,7 +20,7 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.signatures import Signatures
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
-from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns
+from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of
 from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time
 
 StoredEntry = tuple[Any, ...]
@@ -100,7 +100,7 @@ class Replay:
                 if body is not None:
                     if len(stored) > 2 and stored[2:] != derived_columns(position, nodes, header, body):
                         self._findings.fail("derived-mismatch", "a stored node or look-up column is wrong", position)
-                    self._follow(Entry(position, header.time, leaf, body), header.subject, prev)
+                    self._follow(Entry(position, header.time, leaf, body), header, prev)
             prev = leaf.hex()
 
     def _check_header(self, position: int, header: Header, prev: str) -> None:
@@ -151,22 +151,24 @@ class Replay:
             self._findings.fail("body-mismatch", message, position, expected=header.body, found=found)
         elif not (self.unjudged and self.is_unjudged(header.subject)):
             try:
-                return decode_body(header.kind, data)
+                return decode_body(header.kind, data, header.v)
             except EvalLedgerError as error:
                 self._note(error, "body-malformed", position, header.subject)
         return None
 
-    def _follow(self, entry: Entry[Any], subject: str, prev: str) -> None:
+    def _follow(self, entry: Entry[Any], header: Header, prev: str) -> None:
         """Step 3."""
-        body = entry.body
+        body, subject = entry.body, header.subject
         if (subject == LEDGER_SUBJECT) != (body.kind in LEDGER_BODIES):
             return  # reported in step 1
+        state = self.benchmarks.get(subject)
+        if header.v != format_of(state, body) and (state or body.kind in (Publication.kind, *LEDGER_BODIES)):
+            self._findings.fail("format-mismatch", "the entry is not in the format of its subject", entry.index)
         try:
             if subject == LEDGER_SUBJECT:
                 self.ledger.admit(entry.index, prev, body)
                 self.ledger.apply(entry)
                 return
-            state = self.benchmarks.get(subject)
             self._signatures.entry = entry.index
             admit(state, subject, entry.time, body, self._signatures.holds)
         except EvalLedgerError as error:

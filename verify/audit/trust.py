@@ -128,7 +128,7 @@ def proven_entry(receipt: Receipt, checkpoint: Checkpoint) -> tuple[Header, Body
     header = decode_header(header_bytes)
     if header.index != receipt.index or header.body != sha256_hex(body_bytes):
         raise Refused("receipt-mismatch", "the receipt's index or body is not its header's")
-    return header, decode_body(header.kind, body_bytes)
+    return header, decode_body(header.kind, body_bytes, header.v)
 
 
 def _require_included(leaf: bytes, receipt: Receipt, checkpoint: Checkpoint) -> None:

@@ -13,6 +13,7 @@ from evalledger.schemas.entries import (
     Disqualification,
     Enrolled,
     Extension,
+    Link,
     Opened,
     Publication,
     Reveal,
@@ -26,7 +27,6 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, is_key
 from evalledger.verify.record import (
     is_real_time,
-    require_known_versions,
     subject_of,
     submission_message,
     withdrawal_message,
@@ -144,7 +144,6 @@ def _publication(state: BenchmarkState | None, subject: str, time: str, body: Pu
         raise Refused("duplicate-publication", f"{rules.id} is already published", "Rules are final. Use a new id.")
     if subject != subject_of(rules.id):
         raise Refused("subject-mismatch", f"the publication of {rules.id} is filed under another id")
-    require_known_versions(rules.rules_version, rules.scorer_version)
     for field, message in incoherences(rules):
         raise Refused("rules-incoherent", f"{field}: {message}")
     if rules.closes_at and rules.closes_at <= time:
@@ -162,6 +161,11 @@ def _amendment(state: BenchmarkState, time: str, body: Amendment) -> None:
     _require_truth(state)
     if len(state.truths) >= MAX_TRUTH_VERSIONS:
         raise Refused("too-many-corrections", f"a truth has at most {MAX_TRUTH_VERSIONS} versions", "Use a new id.")
+
+
+def _link(state: BenchmarkState, time: str, body: Link) -> None:
+    if body.benchmark == state.rules.id or body.benchmark in state.linked:
+        raise Refused("link-repeated", f"the scores of {body.benchmark} already count here")
 
 
 def _enrolment(state: BenchmarkState, time: str, body: Enrolled) -> None:
@@ -285,6 +289,7 @@ def _require_real_time(text: str) -> None:
 _RULES: dict[type[Body], Callable[[BenchmarkState, str, Any], None]] = {
     TruthSeal: _truth,
     Amendment: _amendment,
+    Link: _link,
     Enrolled: _enrolment,
     Submission: _submission,
     Opened: _opening,

@@ -18,6 +18,7 @@ from evalledger.schemas.entries import (
     Enrolled,
     Extension,
     Header,
+    Link,
     Opened,
     Publication,
     Reveal,
@@ -94,6 +95,8 @@ class BenchmarkState:
     events: list[Entry[Body]] = field(default_factory=list)
     """The entries that concern the whole benchmark, the publication included."""
     truths: list[Entry[TruthSeal | Amendment]] = field(default_factory=list)
+    linked: list[str] = field(default_factory=list)
+    """The other benchmarks that have the same answers."""
     closes_at: str | None = None
     close: Entry[Close] | None = None
     disclosures: list[Entry[Disclosure]] = field(default_factory=list)
@@ -205,6 +208,8 @@ class BenchmarkState:
         match entry.body:
             case TruthSeal() | Amendment():
                 self.truths.append(entry)
+            case Link(benchmark=benchmark):
+                self.linked.append(benchmark)
             case Extension(closes_at=closes_at):
                 self.closes_at = closes_at
             case Close():
@@ -214,6 +219,13 @@ class BenchmarkState:
                 self.leaked_at = min(filter(None, (self.leaked_at, occurred_at)), default=None)
             case Reveal():
                 self.reveal = entry
+
+
+def format_of(state: BenchmarkState | None, body: Body) -> int:
+    """The `v` of an entry's header. A benchmark ends in the format that it was published in."""
+    if isinstance(body, Publication):
+        return body.rules.rules_version
+    return state.rules.rules_version if state else 1
 
 
 def lookup_keys(body: Body) -> tuple[str | None, str | None]:

@@ -1,0 +1,1 @@
+"""The records that only format 1 has. They never change."""
