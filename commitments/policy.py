@@ -1,6 +1,7 @@
 """Trust policies (c2sp.org/tlog-policy): the logs that a verifier accepts, and the witnesses it needs."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,11 +52,18 @@ class Policy(NamedTuple):
         """
         if self.quorum is None:
             return None
-        times = {witness.name: cosigned_at(note, witness.key) for witness in self.witnesses}
+        return self._met_at(self.quorum, {witness.name: cosigned_at(note, witness.key) for witness in self.witnesses})
+
+    def is_met_by(self, keys: Container[VerifierKey]) -> bool:
+        """Whether the witnesses with these keys make a quorum. `quorum none` needs nobody."""
+        present = {witness.name: 0 if witness.key in keys else None for witness in self.witnesses}
+        return self.quorum is None or self._met_at(self.quorum, present) is not None
+
+    def _met_at(self, name: str, times: dict[str, int | None]) -> int | None:
         for group in self.groups:
             met = sorted(time for member in group.members if (time := times[member]) is not None)
             times[group.name] = met[group.threshold - 1] if len(met) >= group.threshold else None
-        return times[self.quorum]
+        return times[name]
 
 
 def parse_policy(data: bytes) -> Policy:

@@ -1,91 +1,18 @@
-"""Step 7 of the audit: what anchors show, to someone who trusts particular authorities and witnesses."""
+"""The operator's dates held against trusted anchors: which are borne out, and which are shown to be false."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-import msgspec
-
-from evalledger.commitments.checkpoints import Checkpoint
-from evalledger.commitments.encoding import from_base64
-from evalledger.commitments.notes import Note, SignatureLine, parse_signature_lines
-from evalledger.commitments.policy import Policy
-from evalledger.schemas.entries import Anchor, Extension
-from evalledger.schemas.errors import Malformed
-from evalledger.schemas.primitives import format_time
+from evalledger.schemas.entries import Extension
+from evalledger.verify.cover import Mark, closing_entry, cover_of, shut_out_by
+from evalledger.verify.dating import Dater as Dater
+from evalledger.verify.dating import Dating as Dating
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry
-
-if TYPE_CHECKING:
-    from cryptography.x509 import Certificate
 
 CLOCK_GRACE = timedelta(minutes=10)
-"""How slow an honest operator's clock may be."""
-
-_LAST_SECOND = 253_402_300_798  # of the year 9999
-
-
-class Dating(msgspec.Struct):
-    """One anchor. If `trusted`, the first `size` entries existed at some time from `earliest` to `latest`."""
-
-    entry: int
-    size: int
-    method: str
-    by: str
-    earliest: str | None = None
-    latest: str | None = None
-    trusted: bool = False
-
-
-class Dater:
-    """Dates a log's anchors, in their order: an earlier one may complete a later one's quorum."""
-
-    def __init__(
-        self,
-        checkpoint_at: Callable[[int], Checkpoint],
-        roots: Sequence[Certificate] = (),
-        policies: Sequence[Policy] = (),
-    ) -> None:
-        self._checkpoint_at, self._roots, self._policies = checkpoint_at, roots, policies
-        keys = [witness.key for policy in policies if policy.has_quorum_rule for witness in policy.witnesses]
-        self._listed = {(key.name, key.key_id) for key in keys}
-        self._first_lines: dict[int, dict[tuple[str, bytes], SignatureLine]] = {}
-        """For each size, the first sound line of each listed witness."""
-
-    def date(self, anchor: Entry[Anchor]) -> Dating:
-        """Raises `Malformed` if the evidence is not about the checkpoint that the log had at the anchor's size."""
-        body = anchor.body
-        if body.method == "git":
-            if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", body.evidence):
-                raise Malformed("not the id of a git commit")
-            return Dating(anchor.index, body.size, body.method, body.evidence)
-        text = self._checkpoint_at(body.size).text()
-        if body.method == "witness":
-            return self._date_cosignatures(anchor, text)
-        from evalledger.commitments.timestamps import check_reply
-
-        stamp = check_reply(from_base64(body.evidence), text.encode())
-        span = format_time(stamp.earliest), format_time(stamp.latest)
-        return Dating(anchor.index, body.size, body.method, stamp.authority, *span, stamp.is_trusted(self._roots))
-
-    def _date_cosignatures(self, anchor: Entry[Anchor], text: str) -> Dating:
-        own, earlier = parse_signature_lines(anchor.body.evidence), self._first_lines.setdefault(anchor.body.size, {})
-        note = Note(text, (*own, *earlier.values()))
-        times = [time for policy in self._policies if (time := policy.quorum_time(note)) is not None]
-        for line in own:
-            if (line.name, line.key_id) in self._listed:
-                earlier.setdefault((line.name, line.key_id), line)
-        # Anyone can add a line under a famous name. Once trusted, only those that were verified are credited.
-        names = {line.name for line in (earlier.values() if times else own)}
-        dating = Dating(anchor.index, anchor.body.size, "witness", ", ".join(sorted(names)), trusted=bool(times))
-        if times:
-            # A cosignature gives whole seconds, rounded down.
-            moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))
-            dating.earliest, dating.latest = format_time(moment), format_time(moment + timedelta(seconds=1))
-        return dating
+"""How far an honest operator's clock may be off."""
 
 
 def backdated(state: BenchmarkState, datings: Iterable[Dating]) -> Iterator[int]:
@@ -93,11 +20,11 @@ def backdated(state: BenchmarkState, datings: Iterable[Dating]) -> Iterator[int]
     if (deadline := state.rules.closes_at) is None:
         return
     trusted = [(dating.entry, dating.earliest) for dating in datings if dating.trusted and dating.earliest]
-    reached = list(accumulate((datetime.fromisoformat(earliest) for _, earliest in trusted), max))
+    reached = list(accumulate((earliest for _, earliest in trusted), max))
 
     def follows(index: int, deadline: str) -> bool:
         before = bisect_left(trusted, (index,))
-        return before > 0 and reached[before - 1] - datetime.fromisoformat(deadline) > CLOCK_GRACE
+        return before > 0 and not _by(reached[before - 1], deadline)
 
     for event in state.events:
         if isinstance(event.body, Extension):
@@ -108,21 +35,64 @@ def backdated(state: BenchmarkState, datings: Iterable[Dating]) -> Iterator[int]
         yield from (index for index, each in state.submissions.items() if not each.late and follows(index, deadline))
 
 
+def postdated(marks: Sequence[Mark], datings: Iterable[Dating]) -> Iterator[tuple[Mark, str]]:
+    """The entries that are dated after a trusted anchor shows them to have existed, each with that anchor's time."""
+    bounds = sorted((dating.size, dating.latest) for dating in datings if dating.trusted and dating.latest)
+    soonest = list(accumulate((latest for _, latest in reversed(bounds)), min))[::-1]
+    for mark in marks:
+        covering = bisect_left(bounds, (mark.entry + 1,))
+        if covering < len(bounds) and not _by(mark.time, soonest[covering]):
+            yield mark, soonest[covering]
+
+
 def anchored_size(state: BenchmarkState, datings: Iterable[Dating]) -> int:
-    """How many entries are shown to be older than the benchmark's first deadline and every disclosure of its truth."""
-    if state.rules.visibility == "public":
-        return 0
-    return max((dating.size for dating in datings if _in_time(state, dating)), default=0)
+    """How many entries are shown to be older than the close, the first deadline and every disclosure of the truth."""
+    return 0 if state.rules.visibility == "public" else _size_in_time(state, datings)
+
+
+def rests_on_own_clock(state: BenchmarkState, marks: Sequence[Mark], datings: Sequence[Dating], time: str) -> bool:
+    """Whether a date that decides who ranks is borne out by no trusted anchor. `marks` are needed only with one."""
+    closed, closing = state.is_closed(time), closing_entry(state)
+    if state.rules.visibility == "public" and not closed:
+        return False
+    # What follows a closing entry is late by its place in the log, whatever its date.
+    last = max((index for index in state.submissions if closing is None or index < closing.entry), default=-1)
+    if last >= _size_in_time(state, datings):
+        return True
+    spans = [(each.size, each.earliest, each.latest) for each in datings if each.trusted]
+    dated = [(size, earliest, latest) for size, earliest, latest in spans if earliest and latest]
+    for mark in filter(None, (closing, shut_out_by(state))):
+        if not any(size > mark.entry and _by(latest, mark.time) for size, _, latest in dated):
+            return True
+    if closing or not closed:
+        return False
+    if not dated:
+        return True
+    passed = cover_of(state, marks, time)._replace(size=last + 1)
+    return not any(passed.is_met(size, datetime.fromisoformat(earliest).timestamp()) for size, earliest, _ in dated)
+
+
+def _size_in_time(state: BenchmarkState, datings: Iterable[Dating]) -> int:
+    size = max((dating.size for dating in datings if _in_time(state, dating)), default=0)
+    return min(size, state.close.index) if state.close else size
 
 
 def _in_time(state: BenchmarkState, dating: Dating) -> bool:
     if not dating.trusted:
         return False
     assert dating.earliest is not None and dating.latest is not None  # noqa: PT018
+    # These two are not readings of the operator's clock, and so have no grace.
     if any(limit is not None and dating.latest >= limit for limit in (state.rules.closes_at, state.leaked_at)):
+        return False
+    if (closing := closing_entry(state)) and not _by(dating.latest, closing.time):
         return False
     if (exposure := state.first_exposure) is None:
         return True
-    # Within the anchor's own accuracy the hash chain decides: a disclosure that chains to it came after it.
-    chained = dating.entry < exposure.index and dating.earliest <= exposure.time
+    # Where the two clocks are close the hash chain decides: a disclosure that chains to the anchor came after it.
+    chained = dating.entry < exposure.index and _by(dating.earliest, exposure.time)
     return dating.size <= exposure.index and (dating.latest < exposure.time or chained)
+
+
+def _by(time: str, limit: str) -> bool:
+    """Whether `time` is no later than `limit`, within the grace."""
+    return time <= limit or datetime.fromisoformat(time) - datetime.fromisoformat(limit) <= CLOCK_GRACE

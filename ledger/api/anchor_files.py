@@ -7,7 +7,7 @@ from evalledger.commitments.encoding import to_base64
 from evalledger.ledger.api.anchoring import Anchoring, Method, witness_keys
 from evalledger.ledger.files import write_durably
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
-from evalledger.verify.evidence import Dating
+from evalledger.verify.dating import Dating
 
 _REQUESTS = "anchor-requests.json"
 _REQUESTS_KEPT = 100

@@ -1,6 +1,8 @@
 """Anchors: outside evidence of the current checkpoint."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -8,15 +10,19 @@ from typing import Literal
 import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
+from evalledger.commitments.cosignatures import claimed_time
 from evalledger.commitments.encoding import to_base64
 from evalledger.commitments.keys import VerifierKey, parse_vkey
+from evalledger.commitments.notes import MAX_SIGNATURES, Note, SignatureLine, parse_signature_lines
+from evalledger.commitments.receipts import Receipt
 from evalledger.ledger.api.proving import Proving
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem, Refused
 from evalledger.schemas.settings import AnchorTargets, Witness
-from evalledger.verify.evidence import Dater, Dating
-from evalledger.verify.record import Entry
+from evalledger.verify.cover import Cover, Mark, cover_of
+from evalledger.verify.dating import Dater, Dating
+from evalledger.verify.record import Entry, subject_of
 
 Method = Literal["rfc3161", "witness", "git"]
 
@@ -47,7 +53,7 @@ class Anchoring(Proving):
         return datings
 
     def anchor_from_now_on(self, targets: AnchorTargets) -> None:
-        """Save the targets to use on every close and before every reveal. With none, the ledger contacts nobody."""
+        """Save the targets to use for every close, reveal and export. With none, the ledger contacts nobody."""
         self.save_settings(msgspec.structs.replace(self.settings, anchor=targets))
 
     def anchor_automatically(self, consequence: str) -> list[str]:
@@ -58,6 +64,50 @@ class Anchoring(Proving):
             return [f"Anchored {dating.size} entries with {dating.by}." for dating in self.anchor()]
         except Refused as error:
             raise Refused(error.code, f"anchoring failed: {error}", consequence) from error
+
+    def anchor_standings(self, benchmark: str, consequence: str) -> list[str]:
+        """Anchor automatically, unless the saved targets have seen all that bears on the benchmark's standings."""
+        if not self.settings.anchor:
+            return []
+        with self.database.snapshot():
+            state, entries = self.state(benchmark), self.database.entries(subject_of(benchmark))
+            marks = [Mark(entry.index, entry.body.kind, entry.time) for _, entry in entries]
+            covered = self._is_anchored(cover_of(state, marks, self.now()))
+        return [] if covered else self.anchor_automatically(consequence)
+
+    def prove(self, index: int) -> Receipt:
+        """A receipt that carries entry `index`: under the checkpoint that most witnesses cosigned, or the latest."""
+        with self.database.snapshot():
+            cosigned: dict[int, dict[tuple[str, bytes], SignatureLine]] = {}
+            for anchor in self.database.ledger_state(anchors=True).anchors:
+                if anchor.body.method == "witness" and anchor.body.size > index >= 0:
+                    lines = parse_signature_lines(anchor.body.evidence)
+                    cosigned.setdefault(anchor.body.size, {}).update({line[:2]: line for line in lines})
+            if not cosigned:
+                return super().prove(index)
+            size = max(cosigned, key=lambda size: (len(cosigned[size]), size))
+            note = parse_checkpoint(self.signed_checkpoint_at(size)).note
+            signatures = (*note.signatures, *cosigned[size].values())[:MAX_SIGNATURES]
+            return self.receipt(index, Note(note.text, signatures).encode())
+
+    def _is_anchored(self, cover: Cover) -> bool:
+        """Whether all the saved targets answered for one checkpoint that meets `cover`.
+
+        An anchor does not name its URL, so targets are told apart by their keys, or else counted.
+        """
+        targets, dater = self.settings.anchor, Dater(self.database.checkpoint)
+        due = Counter[object](method for method, _ in self._fetchers(targets, self.database.signed_checkpoint()))
+        due.update({(key.name, key.key_id) for each in targets.witnesses for key in witness_keys(each.key)})
+        answered: defaultdict[int, Counter[object]] = defaultdict(Counter)
+        for anchor in self.database.ledger_state(anchors=True).anchors:
+            body = anchor.body
+            if body.size < cover.size:
+                continue
+            lines = parse_signature_lines(body.evidence) if body.method == "witness" else ()
+            stated = datetime.fromisoformat(dater.date(anchor).earliest or anchor.time).timestamp()
+            if cover.is_met(body.size, min((claimed_time(line) or 0 for line in lines), default=stated)):
+                answered[body.size].update([body.method, *(line[:2] for line in lines)])
+        return any(due <= each for each in answered.values())
 
     def _durable_checkpoint(self) -> bytes:
         """The latest checkpoint, once the pin agrees that this copy of the ledger is the one to build on."""

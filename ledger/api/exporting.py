@@ -30,14 +30,19 @@ class Exported(msgspec.Struct):
 
 
 class Exporting(Cycle):
-    def export(self, benchmark: str, out: PathLike) -> Exported:
-        """Write a signed bundle. Before the reveal it holds commitments and public scores only."""
+    def export(self, benchmark: str, out: PathLike, *, anchor: bool = True) -> Exported:
+        """Write a signed bundle. Before the reveal it holds commitments and public scores only.
+
+        It first anchors with the saved targets, if they have not seen all that bears on the standings.
+        """
         require_new(Path(out))
         self.release(self.state(benchmark))
+        outage = "Nothing was exported. Try again, or go on without an anchor with: ledger export --no-anchor"
         with new_output(Path(out)) as stream:
+            notes = self.anchor_standings(benchmark, outage) if anchor else []
             state, checkpoint = self.write_bundle(stream, benchmark, self.material)
         phase = state.phase(self.now())
-        return Exported(benchmark, str(out), phase, "public", state.is_public, checkpoint.size, self.key)
+        return Exported(benchmark, str(out), phase, "public", state.is_public, checkpoint.size, self.key, notes)
 
     def export_for_auditor(
         self, benchmark: str, out: PathLike, recipient: str, *, reason: str | None = None, anchor: bool = True
@@ -54,8 +59,12 @@ class Exporting(Cycle):
         self.require_admissible(state, benchmark, body)
         self.check_material(state)
         notes = [] if state.is_closed(self.now()) else ["Submissions from now on are not blind, and will not rank."]
-        notes += self.anchor_automatically("Nothing was disclosed. Try again, or give --no-anchor.") if anchor else []
+        # An anchor before the disclosure dates the submissions, and one after it covers the disclosure itself.
+        if anchor:
+            notes += self.anchor_standings(benchmark, "Nothing was disclosed. Try again, or give --no-anchor.")
         self._append_once(benchmark, body)
+        if anchor:
+            notes += self.anchor_standings(benchmark, "The disclosure is recorded. Try again, or give --no-anchor.")
         with tempfile.TemporaryFile(dir=self.folder / VAULT) as plain, new_output(Path(out)) as stream:
             state, checkpoint = self.write_bundle(plain, benchmark, self.material, "auditor")
             plain.seek(0)

@@ -15,7 +15,7 @@ from evalledger.schemas.errors import BadInput
 if TYPE_CHECKING:
     from evalledger.ledger.api.ledger import Ledger
     from evalledger.schemas.settings import AnchorTargets
-    from evalledger.verify.evidence import Dating
+    from evalledger.verify.dating import Dating
 
 
 def _offline(text: str, metavar: str = "FILE") -> Any:
@@ -37,7 +37,7 @@ def anchor(
     ] = None,
     auto: Annotated[
         bool | None,
-        typer.Option("--auto/--no-auto", help="Also use these on every close and before every reveal, or stop that."),
+        typer.Option("--auto/--no-auto", help="Also use these for every close, reveal and export, or stop that."),
     ] = None,
     request: Annotated[Path | None, _offline("Write a timestamp request to carry to an authority.")] = None,
     witness_request: Annotated[Path | None, _offline("Write the body of an add-checkpoint call.")] = None,

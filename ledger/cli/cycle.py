@@ -151,15 +151,19 @@ def export(
 ) -> None:
     """Write a signed bundle that anyone can verify offline.
 
-    Before the reveal it holds no truth, predictions or full reports.
+    Before the reveal it holds no truth, predictions or full reports. If `anchor --auto` saved targets, and they have
+    not seen all that bears on the standings, it anchors first.
 
     Example: ledger export birds --out birds.zip
     """
-    if auditor is None:
+    if server != RemoteFlags():
+        if auditor is not None:
+            raise BadInput("--auditor is for the operator, and does not go with --remote")
         with server.or_local(folder) as source:
             exported = source.export(benchmark, out)
-    elif server != RemoteFlags():
-        raise BadInput("--auditor is for the operator, and does not go with --remote")
+    elif auditor is None:
+        with open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.") as ledger:
+            exported = ledger.export(benchmark, out, anchor=not no_anchor)
     else:
         with open_ledger(folder) as ledger:
             exported = ledger.export_for_auditor(benchmark, out, auditor, reason=reason, anchor=not no_anchor)

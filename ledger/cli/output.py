@@ -14,12 +14,21 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 named_ledger: ContextVar[str | None] = ContextVar("named_ledger", default=None)
 """The `--ledger` of this command, which the next one will need too."""
 
-# Control characters and direction overrides could redraw the terminal or reorder what it shows.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, line separators and marks of direction could redraw the terminal or reorder what it shows.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Padding could wrap such a word to the start of a line, so it is quoted wherever it stands.
+_VERDICT = re.compile(r"(PASS|FAIL|INCOMPLETE)(?=[\s\u00ad\u200b-\u200d\u2060-\u2064\ufeff]*[:(\uff1a])")
+_MARGIN = "\n  | "
 
 
 def safe(text: object) -> str:
+    """Text that cannot control the terminal. Its line feeds stay."""
     return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], str(text))
+
+
+def one_line(text: object) -> str:
+    """Safe text that can neither start a line of its own nor pass for a verdict."""
+    return _VERDICT.sub(r'"\1"', safe(text).replace("\n", r"\n"))
 
 
 def print_json(value: Any) -> None:
@@ -32,13 +41,24 @@ def print_json(value: Any) -> None:
 
 
 def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -> None:
-    """One line of the result."""
-    typer.secho(safe(text), fg=color, bold=bold)
+    """One line of the result. A line feed at either end leaves a blank line, and any other is escaped.
+
+    Only a block, which has a line feed at both ends, keeps those within it. It is for text of our own.
+    """
+    before, after = text.startswith("\n"), text.endswith("\n")
+    inner = text.removeprefix("\n").removesuffix("\n")
+    lines = inner.split("\n") if before and after else [inner]
+    typer.secho("\n" * before + "\n".join(map(one_line, lines)) + "\n" * after, fg=color, bold=bold)
+
+
+def say_verdict(status: str, conclusion: str, color: str) -> None:
+    """The one line that may look like a verdict."""
+    typer.secho(f"{status.upper()}: {one_line(conclusion)}", fg=color, bold=True)
 
 
 def tell(text: str, *, color: str | None = None) -> None:
-    """One line beside the result: a note, a warning or an error."""
-    typer.secho(safe(text), fg=color, err=True)
+    """A note, a warning or an error, beside the result. Lines after the first stand behind a margin."""
+    typer.secho(_MARGIN.join(map(one_line, text.split("\n"))), fg=color, err=True)
 
 
 def tell_notes(notes: Iterable[str]) -> None:
@@ -66,7 +86,7 @@ def next_step(command: str) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[str] = ()) -> None:
     """Aligned columns that are never cut or wrapped, so that they can be piped and searched."""
-    cells = [[" ".join(safe("" if cell is None else cell).splitlines()) for cell in row] for row in rows]
+    cells = [[one_line("" if cell is None else cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
     aligners = [str.rjust if name in right else str.ljust for name in columns]
 
@@ -85,5 +105,5 @@ def progress_bar(label: str, total: int | None) -> Iterator[Any]:
     from rich.progress import Progress
 
     with Progress(console=Console(file=sys.stderr), transient=True) as bar:
-        task = bar.add_task(escape(safe(label)), total=total)
+        task = bar.add_task(escape(one_line(label)), total=total)
         yield lambda amount: bar.advance(task, amount)

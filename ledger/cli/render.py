@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.output import print_table, say
+from evalledger.ledger.cli.output import print_table, say, say_verdict
 from evalledger.ledger.wording import counted
 from evalledger.schemas.entries import OPERATOR
 
@@ -91,7 +91,7 @@ def show_verdict(verdict: Verdict, *, caveats: bool = True) -> None:
         say()
     for finding in verdict.findings:
         _show_finding(finding)
-    say(f"{verdict.status.upper()}: {wording.conclusion(verdict)}", color=_COLORS[verdict.status], bold=True)
+    say_verdict(verdict.status, wording.conclusion(verdict), _COLORS[verdict.status])
     if verdict.checkpoint and verdict.status != "fail":
         origin, size, root = verdict.checkpoint
         say(f"  checkpoint  {origin}, {counted(size, 'entry', 'entries')}, root {root.hex()[:16]}")
@@ -127,4 +127,4 @@ def _show_finding(finding: Finding) -> None:
     say(f"[{finding.code}] {place}{': ' if place else ''}{finding.message}", color=_COLORS[finding.severity])
     for label, value in (("expected", finding.expected), ("found", finding.found)):
         if value is not None:
-            say(f"    {label} {str(value)[:600]!r}" if "\n" in str(value) else f"    {label} {str(value)[:600]}")
+            say(f"    {label} {str(value)[:600]}")

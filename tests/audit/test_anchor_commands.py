@@ -7,11 +7,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from pyrage import x25519
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.receipts import split_proof
 from evalledger.commitments.timestamps import timestamp_request
-from evalledger.ledger import Ledger, verify
+from evalledger.ledger import AnchorTargets, Ledger, verify
+from evalledger.ledger.api.anchoring import witnesses_in
 from evalledger.ledger.witness.cosigner import Cosigner
 from support.challenge import Challenge, table
 from support.dishonest import POOR, Operator
@@ -42,7 +44,9 @@ def evidence(cli, key):
             cli("reveal", "birds", "--yes")
             cli("export", "birds", "--out", "b.zip")
         trust = [word for file in files for word in ("--trust", file)]
-        (row,) = cli("verify", "b.zip", "--key", key, *trust, "--json").json["rows"]
+        # Nobody sees the close here, so a policy's quorum is unmet.
+        status = 3 if any(str(file).endswith(".policy") for file in files) else 0
+        (row,) = cli("verify", "b.zip", "--key", key, *trust, "--json", expect=status).json["rows"]
         assert cli("leaderboard", "birds", *trust, "--json").json["rows"][0]["evidence"] == row["evidence"]
         return row["evidence"]
 
@@ -236,3 +240,81 @@ def test_a_witness_takes_a_log_s_key_from_a_file(cli, key, monkeypatch):
     monkeypatch.setattr("evalledger.ledger.cli.witness.serve_app", lambda *given: given[-1]("http://127.0.0.1"))
     Path("log.vkey").write_text(f"{key}\n")
     assert f"log {key}\n" in cli("witness", "w", "--name", "w.example", "--log", "log.vkey", "--json").json["policy"]
+
+
+def exported(cli, key, *flags, expect=0):
+    """Exports, and returns the kinds of entry that this added. `expect` is the audit's exit status under a policy."""
+    before, out = len(kinds()), f"{len(list(Path().glob('*.zip')))}.zip"
+    cli("export", "birds", "--out", out, *flags)
+    cli("verify", out, "--key", key, "--trust", "labs.policy", expect=expect)
+    return kinds()[before:]
+
+
+def test_export_anchors_only_what_the_saved_targets_have_yet_to_see(cli, key):
+    with witness(A) as first, witness(B) as second, Authority("tsa").serve() as tsa:
+        cli("anchor", "--witness", write_policy("labs.policy", 2, (first, second, "")), "--tsa", tsa, "--auto")
+        assert exported(cli, key) == []
+        cli("close", "birds")
+        cli("score", "birds", "--yes")
+        cli("reveal", "birds", "--yes", "--no-anchor")
+        assert exported(cli, key) == []
+        cli("disqualify", "birds", "good", "--reason", "used the test set")
+        assert exported(cli, key, "--no-anchor", expect=3) == []
+        cli("anchor", "--witness", first, "--tsa", tsa)
+        assert exported(cli, key) == ["anchor"] * 3
+        assert exported(cli, key) == []
+    cli("site", "--out", "site")
+    for target in ("site", ".ledger"):
+        cli("verify", target, "--key", key, "--trust", "labs.policy")
+        assert "quorum-unmet" in cli("verify", target, "--key", key, "--trust", write_policy("all", 3), expect=3).out
+
+
+def test_export_covers_a_reveal_that_was_the_close_and_writes_nothing_in_an_outage(cli, key):
+    up = [True]
+    with loopback(lambda _, body: (200, {}, cosignature(A, body)) if up else (503, {}, b"")) as url:
+        cli("anchor", "--witness", write_policy("labs.policy", 1, (url, "", "")), "--auto")
+        cli("reveal", "birds", "--yes")
+        up.clear()
+        assert "--no-anchor" in cli("export", "birds", "--out", "b.zip", expect=1).err
+        assert not Path("b.zip").exists()
+        assert exported(cli, key, "--no-anchor", expect=3) == []
+        up.append(True)
+        assert exported(cli, key) == ["anchor"]
+
+
+def test_export_has_the_witnesses_see_a_deadline_pass(cli, key, deadline):
+    def answer(_, body):
+        return 200, {}, str(A.cosign(parse_checkpoint(split_proof(body)[1]).note.text, int(now.timestamp()))).encode()
+
+    now = deadline - timedelta(minutes=1)
+    with loopback(answer) as url, Ledger(clock=lambda: now) as ledger:
+        policy = write_policy("labs.policy", 1, (url, "", ""))
+        ledger.anchor_from_now_on(AnchorTargets(witnesses=witnesses_in(policy)))
+        ledger.anchor()
+        now = deadline + timedelta(minutes=1)
+        assert [len(ledger.export("birds", f"{n}.zip").notes) for n in range(2)] == [1, 0]
+        ledger.reveal("birds", anchor=False)
+        assert ledger.export("birds", "b.zip").notes == []
+    assert verify("b.zip", key=key, trust=[policy]).status == "pass"
+
+
+def test_an_auditor_s_bundle_is_covered_with_its_disclosure(cli, key):
+    auditor = x25519.Identity.generate()
+    Path("age.key").write_text(f"{auditor}\n")
+    with witness(A) as url:
+        cli("anchor", "--witness", write_policy("labs.policy", 1, (url, "", "")), "--auto")
+        cli("export", "birds", "--out", "b.age", "--auditor", auditor.to_public())
+    assert kinds() == ["anchor", "disclose", "anchor"]
+    cli("verify", "b.age", "--key", key, "--identity", "age.key", "--trust", "labs.policy")
+
+
+def test_a_receipt_carries_the_cosignatures_that_a_quorum_needs(cli, key):
+    cli("prove", 3, "--out", "early")
+    with witness(A) as first, witness(B) as second:
+        cli("anchor", "--witness", write_policy("labs.policy", 2, (first, second, "")))
+        cli("anchor", "--witness", first)
+    cli("prove", 3, "--out", "seen")
+    assert "quorum-unmet" in cli("verify", "early", "--key", key, "--trust", "labs.policy", expect=3).out
+    cli("verify", "seen", "--key", key, "--trust", "labs.policy")
+    cli("verify", "seen", "--key", key, "--trust", write_policy("all.policy", 3), expect=3)
+    cli("verify", "--since", "seen")

@@ -30,6 +30,8 @@ GOLDEN = Path(__file__).with_name("format-1")
 GOLDEN_SHA256 = "6ba4fc99df8d12036cf7861011adb3f125d4a17d2ee6039034e9e650a16427bf"
 CASES = json.loads((GOLDEN / "cases.json").read_bytes())
 SOON_AFTER = Clock(datetime(2025, 7, 1, tzinfo=UTC))  # A writer doubts a clock that is a year past its last entry.
+# The first release passed these under a policy whose witnesses had not seen every submission.
+UNWITNESSED = ("ledger", "birds", "before-rotation-ed25519", "before-rotation-ml-dsa")
 KEY = CASES["ledger"]["given"]["key"]
 BUNDLES = {
     case["given"]["target"]: case["given"]["key"] for case in CASES.values() if ".zip" in case["given"]["target"]
@@ -100,7 +102,14 @@ def test_the_files_are_the_ones_first_made():
 @pytest.mark.parametrize("name", CASES)
 def test_each_gives_its_recorded_verdict(golden, name):
     recorded = CASES[name]["verdict"]
+    if name in UNWITNESSED:
+        recorded = recorded | {"status": "incomplete", "findings": ["quorum-unmet"]}
     assert verdict_of(golden, **CASES[name]["given"]) == recorded | {"rows": within_tolerance(recorded["rows"])}
+
+
+@pytest.mark.parametrize("name", UNWITNESSED)
+def test_those_that_lack_a_quorum_pass_without_the_policy(golden, name):
+    assert verdict_of(golden, **CASES[name]["given"] | {"trust": ["trust/authority.pem"]})["status"] == "pass"
 
 
 def test_the_authoritys_certificate_has_run_out(documents):

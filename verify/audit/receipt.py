@@ -21,6 +21,12 @@ def audit_receipt(receipt: Receipt, trust: Trust) -> Verdict:
             findings.fail("key-mismatch", "the receipt's checkpoint is not signed by the key given")
         else:
             findings.incomplete("key-untrusted", "no trusted key: pass the ledger's public key with --key")
+        if not all(policy.quorum_time(note) for policy in trust.policies if policy.has_quorum_rule):
+            message = (
+                "no quorum of your policy's witnesses cosigned the receipt's checkpoint, so another history may exist; "
+                "ask for a receipt made after an anchor, or pass this one as --since with a bundle"
+            )
+            findings.incomplete("quorum-unmet", message, receipt.index)
         if trust.since:
             findings.incomplete("since-unchecked", "--since needs a bundle or a ledger to be checked against")
         header, body = proven_entry(receipt, claimed)

@@ -7,13 +7,14 @@ from typing import Protocol
 
 from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Unsupported
+from evalledger.verify.audit.anchors import AnchorAudit
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.publication import check_publication
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access, ScoreAudit
 from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history, check_key
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
-from evalledger.verify.evidence import Dater, Dating, anchored_size, backdated
+from evalledger.verify.evidence import anchored_size
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.material import Material
 
@@ -48,14 +49,14 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
     options = options or AuditOptions()
     findings = Findings()
     replay = Replay(findings, source.only)
-    verdict = Verdict("fail", [])
+    anchors, verdict = AnchorAudit(replay, trust, findings), Verdict("fail", [])
     with findings.catching("input-damaged"), _memory_as_unsupported():
-        replay.run(source.entries())  # 1 to 3
+        replay.run(anchors.watch(source.entries()))  # 1 to 3
         check_checkpoint(source.checkpoint(), replay, findings)  # 4
         verdict.trusted_by = check_key(replay, trust, findings)  # 5
         verdict.extends = check_history(replay, trust, findings, live=source.only is None)  # 6
-        verdict.anchors = _check_anchors(replay, trust, findings)  # 7
-        benchmarks = _check_benchmarks(source, replay, verdict.anchors, findings, options)  # 8 to 10
+        verdict.anchors = anchors.date_anchors()  # 7
+        benchmarks = _check_benchmarks(source, replay, anchors, findings, options)  # 8 to 10
         source.check_container(replay, benchmarks, findings)  # 11
         verdict.checkpoint = replay.checkpoint_at(replay.size)
         verdict.key = str(replay.ledger.keys[-1]) if replay.ledger.keys else None
@@ -77,28 +78,21 @@ def _memory_as_unsupported() -> Iterator[None]:
         raise Unsupported("there is not enough memory to finish this audit") from error
 
 
-def _check_anchors(replay: Replay, trust: Trust, findings: Findings) -> list[Dating]:
-    datings, dater = [], Dater(replay.checkpoint_at, trust.roots, trust.policies)
-    for anchor in replay.ledger.anchors:
-        with findings.catching("anchor-invalid", anchor.index):
-            datings.append(dater.date(anchor))
-    return datings
-
-
 def _check_benchmarks(
-    source: Source, replay: Replay, datings: list[Dating], findings: Findings, options: AuditOptions
+    source: Source, replay: Replay, anchors: AnchorAudit, findings: Findings, options: AuditOptions
 ) -> list[AuditedBenchmark]:
-    audited, trusted = [], [dating for dating in datings if dating.trusted]
+    audited = []
     for subject, state in replay.benchmarks.items():
         if replay.is_unjudged(subject):
             continue
-        for index in backdated(state, trusted):
-            findings.fail("backdated", "dated before the deadline, but follows a trusted anchor from after it", index)
+        anchors.check(subject, state, replay.time)
         examiner = Examiner(state, source)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)
         scores = ScoreAudit(examiner, findings, source.access, replay.time, options.keep_reports)
         results = scores.run(options.advance)
-        audited.append(AuditedBenchmark(state, results, replay.time, anchored_size(state, trusted), scores.reports))
+        anchored = anchored_size(state, anchors.trusted)
+        own_clock = anchors.rests_on_own_clock(subject, state, replay.time)
+        audited.append(AuditedBenchmark(state, results, replay.time, anchored, scores.reports, own_clock))
     return audited

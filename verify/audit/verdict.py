@@ -10,7 +10,7 @@ from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.encoding import to_base64
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Finding, Status
-from evalledger.verify.evidence import Dating
+from evalledger.verify.dating import Dating
 from evalledger.verify.lifecycle.state import BenchmarkState, is_key
 from evalledger.verify.standings import Leaderboard, Results, Row, leaderboard
 
@@ -33,6 +33,8 @@ class AuditedBenchmark:
     anchored_size: int
     reports: dict[tuple[int, int], Report]
     """By submission and truth version. Filled only for a public benchmark, and only if asked for."""
+    rests_on_own_clock: bool
+    """Whether no trusted anchor bears out the date of a submission, or of the close."""
 
     @cached_property
     def leaderboard(self) -> Leaderboard:
@@ -43,11 +45,6 @@ class AuditedBenchmark:
         """How many submissions had their score under the latest truth recomputed."""
         latest = len(self.state.truths)
         return sum(version == latest and each.recomputed != "none" for (_, version), each in self.results.items())
-
-    @property
-    def rests_on_own_clock(self) -> bool:
-        blind = self.state.rules.visibility != "public"
-        return blind and next(reversed(self.state.submissions), -1) >= self.anchored_size
 
 
 @dataclass
@@ -84,7 +81,7 @@ class Verdict:
         if any(state.rules.visibility == "public" for state in states):
             remarks.append("Submissions of order `open` were made against public truth: no blindness is claimed.")
         if any(benchmark.rests_on_own_clock for benchmark in self.benchmarks):
-            remarks.append("Without a trusted anchor, times rest on the operator's own clock.")
+            remarks.append("Some times, of submissions or of the close, rest on the operator's own clock.")
         if any(not is_key(author) for state in states for author in state.sequences):
             remarks.append("Submissions with no author's signature were entered by the holder of the truth.")
         if any(len(state.truths) > 1 for state in states):
