@@ -1,6 +1,6 @@
 """Closing and revealing, and the entries that put a mishap on the record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from evalledger.ledger.progress import progress
 from evalledger.ledger.reading.times import parse_time
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Body, Close, Custody, Disclosure, Disqualification, Extension, Reveal, Withdrawal
+from evalledger.schemas.manifest import Leak
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.parallel import in_parallel
 from evalledger.verify.record import subject_of
@@ -93,9 +94,17 @@ class Cycle(Truths, Scores, Anchoring):
         when = None if occurred_at is None else parse_time(occurred_at)
         return self._append_once(benchmark, Disclosure(new_nonce(), reason, when, None))
 
-    def amend(self, benchmark: str, truth: TableSource, *, reason: str, table: TableOptions | None = None) -> Recorded:
+    def amend(
+        self,
+        benchmark: str,
+        truth: TableSource,
+        *,
+        reason: str,
+        table: TableOptions | None = None,
+        accept_leaks: Iterable[Leak] = (),
+    ) -> Recorded:
         """Seal a corrected truth, which may drop items. Where scores are out, everyone is scored again."""
-        recorded = self.seal_truth(benchmark, truth, table, reason=reason)
+        recorded = self.seal_truth(benchmark, truth, table, reason=reason, accept_leaks=accept_leaks)
         state = self.state(benchmark)
         if state.rules.task != "none" and (state.scores_published or state.is_public):
             scoring = self.score_submissions(state, list(state.submissions.values()))

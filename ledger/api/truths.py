@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from evalledger.commitments.digests import digest_of, digest_of_file
 from evalledger.ledger.api.base import Recorded
@@ -14,7 +14,7 @@ from evalledger.ledger.store.shelves import Content, StoredData
 from evalledger.ledger.store.writer import Transaction, new_nonce
 from evalledger.schemas.entries import ZERO_HASH, Amendment, Disclosure, TruthSeal
 from evalledger.schemas.errors import BadInput, Problem, Refused
-from evalledger.schemas.manifest import Rules
+from evalledger.schemas.manifest import Leak, Rules
 from evalledger.schemas.primitives import Digest
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -40,12 +40,28 @@ class TruthSource(NamedTuple):
 
 
 class Truths(Sealing):
-    def commit_truth(self, benchmark: str, truth: TableSource, *, table: TableOptions | None = None) -> Recorded:
-        """Seal the truth: a table, data frame or array, or for other tasks a file, folder or zip."""
-        return self.seal_truth(benchmark, truth, table, reason=None)
+    def commit_truth(
+        self,
+        benchmark: str,
+        truth: TableSource,
+        *,
+        table: TableOptions | None = None,
+        accept_leaks: Iterable[Leak] = (),
+    ) -> Recorded:
+        """Seal the truth: a table, data frame or array, or for other tasks a file, folder or zip.
+
+        A truth that the ids, their order or the classes give away is refused, unless `accept_leaks` names that leak.
+        """
+        return self.seal_truth(benchmark, truth, table, reason=None, accept_leaks=accept_leaks)
 
     def seal_truth(
-        self, benchmark: str, truth: TableSource, table: TableOptions | None, *, reason: str | None
+        self,
+        benchmark: str,
+        truth: TableSource,
+        table: TableOptions | None,
+        *,
+        reason: str | None,
+        accept_leaks: Iterable[Leak] = (),
     ) -> Recorded:
         """The first truth, or with a `reason` a correction."""
         from evalledger.ledger.reading.settling import settled_truth
@@ -57,24 +73,34 @@ class Truths(Sealing):
         items = Examiner(state, self.public).items
         with settled_truth(truth, state.rules, items, table, correction=reason is not None) as settled:
             origin = Path(truth) if isinstance(truth, (str, os.PathLike)) else None
-            return self.seal_settled_truth(state, items, settled, origin, reason)
+            return self.seal_settled_truth(state, items, settled, origin, reason, accept_leaks)
 
     def seal_settled_truth(
-        self, state: BenchmarkState, items: Items, settled: Settled, origin: Path | None, reason: str | None = None
+        self,
+        state: BenchmarkState,
+        items: Items,
+        settled: Settled,
+        origin: Path | None,
+        reason: str | None = None,
+        accept_leaks: Iterable[Leak] = (),
     ) -> Recorded:
         from evalledger.ledger.reading.settling import prepare, require_scorable
 
         rules, digests = state.rules, digests_of(settled.files)
+        accepted = _leak_kinds(accept_leaks)
+        on_record = accepted if rules.rules_version > 1 else []
         if state.truths:
             self._require_same_split(state, settled)
         if not state.is_public:
             self._require_unexposed(rules, settled.source, digests)
         known = self.check_twins(rules, items, settled, digests, public=state.is_public)
+        if is_table_task(rules.task) and not state.is_public:
+            self._require_no_leak(state, items, settled, accepted)
         prepared = prepare(settled)
         sealed = self.seal(state, "truth", prepared.files)
         require_scorable(rules, items, StoredData(prepared.files, sealed.opening, self.vault), truth=True)
         last = state.truths[-1].body.commitment if state.truths else ZERO_HASH
-        if self.holds_same(last, sealed) and (repeated := self.repeated(state, _body(last, reason))):
+        if self.holds_same(last, sealed) and (repeated := self.repeated(state, _body(last, reason, on_record))):
             return repeated
         if origin and not state.is_public:
             make_folder(self._sources)
@@ -82,8 +108,10 @@ class Truths(Sealing):
             sync_folder(self._sources)
         self.keep(state, sealed)
         with self.transaction() as transaction:
-            entry = transaction.append(subject_of(rules.id), _body(sealed.commitment, reason))
+            entry = transaction.append(subject_of(rules.id), _body(sealed.commitment, reason, on_record))
             notes = [*settled.notes, *self.disclose_twins(transaction, [rules.id] if known else [])]
+        if accepted != on_record:
+            notes.append(f"The accepted leak is not on record: {rules.id} is in format 1. Tell its readers yourself.")
         recorded = Recorded.of(rules.id, entry, notes)
         self.release(self.state_for(rules.id), [sealed.commitment])
         return recorded
@@ -191,6 +219,22 @@ class Truths(Sealing):
                 "Publish the benchmark under a new id without it.",
             )
 
+    def _require_no_leak(self, state: BenchmarkState, items: Items, settled: Settled, accepted: list[Leak]) -> None:
+        """What the rules or an earlier version of the truth accepted stays accepted."""
+        from evalledger.ledger.reading.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
+        from evalledger.ledger.reading.tables.orders import public_listings
+        from evalledger.verify.audit.publication import read_file_list
+        from evalledger.verify.examiner import Examiner
+
+        if can_leak(rules := state.rules):
+            lists = [
+                read_file_list(self.public, each) for each in (rules.frozen, *rules.development_truth.values()) if each
+            ]
+            listings = public_listings(Examiner(state, self.public).manifest_bytes, lists, self.folder.parent)
+            earlier = [kind for truth in state.truths for kind in truth.body.accepted_leaks]
+            leaks = find_leaks(Truth.settled(rules, items, settled.files), listings)
+            refuse_leaks(leaks, [*rules.accepted_leaks, *earlier, *accepted], published=True)
+
     def _require_same_split(self, state: BenchmarkState, settled: Settled) -> None:
         """Without its split, a correction would bring the rows that gave feedback into the final ranks."""
         had_split = _SPLIT in self.data_digests(state.truths[-1].body.commitment)
@@ -207,5 +251,14 @@ def digests_of(files: Mapping[str, Content]) -> dict[str, str]:
     return {path: (digest_of_file(c) if isinstance(c, Path) else digest_of(c)).sha256 for path, c in files.items()}
 
 
-def _body(commitment: str, reason: str | None) -> TruthSeal | Amendment:
-    return TruthSeal(new_nonce(), commitment) if reason is None else Amendment(new_nonce(), commitment, reason)
+def _leak_kinds(given: Iterable[Leak]) -> list[Leak]:
+    kinds = set(given)
+    if not kinds <= set(get_args(Leak)):
+        raise BadInput(f"accept_leaks is a list of any of: {', '.join(get_args(Leak))}")
+    return sorted(kinds)
+
+
+def _body(commitment: str, reason: str | None, accepted_leaks: Iterable[Leak] = ()) -> TruthSeal | Amendment:
+    if reason is None:
+        return TruthSeal(new_nonce(), commitment, list(accepted_leaks))
+    return Amendment(new_nonce(), commitment, reason, list(accepted_leaks))

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evalledger.ledger import wording
-from evalledger.ledger.cli.options import AllowMissing, Benchmark, Folder, RemoteFlags, TableFlags, grouped, open_ledger
+from evalledger.ledger.cli.options import (
+    AcceptLeaks,
+    AllowMissing,
+    Benchmark,
+    Folder,
+    RemoteFlags,
+    TableFlags,
+    grouped,
+    open_ledger,
+)
 from evalledger.ledger.cli.output import Json, conclude, print_json, say
 from evalledger.ledger.cli.participate import receipt_lines
 from evalledger.ledger.cli.render import waiting_lines
@@ -47,6 +56,7 @@ class CardFlags:
 def truth(
     benchmark: Benchmark,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")],
+    accept_leaks: AcceptLeaks = None,
     folder: Folder = None,
     as_json: Json = False,
     *,
@@ -57,7 +67,7 @@ def truth(
     Example: ledger commit truth birds truth.csv
     """
     with open_ledger(folder) as ledger:
-        recorded = ledger.commit_truth(benchmark, path, table=table.options())
+        recorded = ledger.commit_truth(benchmark, path, table=table.options(), accept_leaks=accept_leaks or ())
         (status,) = ledger.status(benchmark).benchmarks
     verb = "Committed the public" if status.visibility == "public" else "Sealed the"
     line = f"{verb} truth of {benchmark} (entry {recorded.entry})."

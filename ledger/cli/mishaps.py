@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import (
+    AcceptLeaks,
     Benchmark,
     Folder,
     Reason,
@@ -92,6 +93,7 @@ def amend(
     benchmark: Benchmark,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The whole corrected truth. It may drop items.")],
     reason: Reason,
+    accept_leaks: AcceptLeaks = None,
     folder: Folder = None,
     as_json: Json = False,
     *,
@@ -102,6 +104,6 @@ def amend(
     Example: ledger amend birds truth-v2.csv --reason "12 clips were mislabelled"
     """
     with open_ledger(folder) as ledger:
-        recorded = ledger.amend(benchmark, path, reason=reason, table=table.options())
+        recorded = ledger.amend(benchmark, path, reason=reason, table=table.options(), accept_leaks=accept_leaks or ())
     line = f"Recorded a corrected truth for {benchmark} (entry {recorded.entry})."
     conclude(recorded, as_json, line, then=f"ledger leaderboard {benchmark}")

@@ -14,6 +14,7 @@ import typer
 
 from evalledger.ledger.cli.output import tell
 from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.manifest import Leak
 
 if TYPE_CHECKING:
     from evalledger.ledger.api.ledger import Ledger
@@ -33,6 +34,14 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It becomes part 
 NoAnchor = Annotated[bool, typer.Option("--no-anchor", help="Skip the ledger's automatic anchoring this once.")]
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Record missing rows as failures, which bar ranking.")
+]
+AcceptLeaks = Annotated[
+    list[Leak] | None,
+    typer.Option(
+        "--accept-leak",
+        metavar="KIND",
+        help="Accept, on record, that the `ids`, their `order` or the `classes` give the truth away. Repeatable.",
+    ),
 ]
 TrustFiles = Annotated[
     list[Path] | None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from evalledger.ledger.cli.options import Folder, TableFlags, Yes, confirm, grouped, open_ledger
+from evalledger.ledger.cli.options import AcceptLeaks, Folder, TableFlags, Yes, confirm, grouped, open_ledger
 from evalledger.ledger.cli.output import Json, conclude, tell
 from evalledger.ledger.cli.rule_flags import ChallengeFlags, ScoringFlags
 from evalledger.ledger.wording import counted
@@ -31,6 +31,7 @@ def publish(
     freeze: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Publish the hashes of this file or folder. Repeatable.")
     ] = None,
+    accept_leaks: AcceptLeaks = None,
     yes: Yes = False,
     folder: Folder = None,
     as_json: Json = False,
@@ -44,6 +45,7 @@ def publish(
     Example: ledger publish --id birds --task classification --items truth.csv --metric macro_f1
     """
     flags = challenge.manifest_keys(scoring) | ({"id": benchmark} if benchmark is not None else {})
+    flags |= {"accepted_leaks": accept_leaks} if accept_leaks else {}
     if manifest is None and not {"id", "task"} <= flags.keys():
         raise BadInput(Problem("there are no rules to publish", remedy="Give a manifest, or --id, --task and --items."))
 

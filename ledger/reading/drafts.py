@@ -62,7 +62,8 @@ def draft(
         document["primary_metric"] = _default_metric(document.get("task")) | metric
     manifest = convert_contract(document, Manifest, file)
     notes: list[str] = []
-    listed, secret = _read_items(manifest, items, base, table or TableOptions(), notes, file)
+    listed, table_read = _read_items(manifest, items, base, table or TableOptions(), notes, file)
+    secret = table_read.source if table_read and table_read.holds_truth and manifest.visibility != "public" else None
     frozen = _freeze([*(base / each for each in manifest.freeze or ()), *map(Path, freeze)], project, notes)
     parts = {part.id: _freeze([base / part.path], project, notes) for part in manifest.development_truth or ()}
     file_lists = [files for files in (frozen, *parts.values()) if files]
@@ -71,12 +72,6 @@ def draft(
     for each in (each for files in file_lists for each in files if secret and each.sha256 == secret.sha256):
         remedy = "Leave it out. Commit it after publishing, which seals it under a salt."
         raise BadInput(Problem("holds the truth, and its hash would let anyone test guesses", each.path, remedy=remedy))
-    for files in file_lists if manifest.classes and manifest.visibility != "public" else ():
-        if example := sorted_into_class_folders(files, listed, manifest.classes or ()):
-            remedy = "Put the items in one folder, and freeze that."
-            raise BadInput(
-                Problem("lies in a folder named after its class, and paths are public", example, remedy=remedy)
-            )
     rules = resolve(
         manifest,
         items=digest_of(listed.data) if len(listed) else None,
@@ -85,7 +80,30 @@ def draft(
         development_truth={part: _name_of(files) for part, files in parts.items()},
         file=file,
     )
-    return Draft(rules, listed, data, file_lists, notes)
+    drafted = Draft(rules, listed, data, file_lists, notes)
+    if is_table_task(rules.task):
+        _require_no_leak(drafted, table_read, project)
+    return drafted
+
+
+def _require_no_leak(drafted: Draft, table: ItemList | None, project: Path) -> None:
+    """As far as can be told before the truth is sealed, when the ids could still be changed."""
+    from evalledger.ledger.reading.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
+    from evalledger.ledger.reading.tables.orders import public_listings
+    from evalledger.ledger.reading.tables.pairing import index_of
+
+    rules, items = drafted.rules, drafted.items
+    if not can_leak(rules):
+        return
+    for files in drafted.file_lists if rules.classes and "ids" not in rules.accepted_leaks else ():
+        if example := sorted_into_class_folders(files, items, rules.classes or ()):
+            remedy = "Put the items in one folder, and freeze that. To go on regardless, pass --accept-leak ids."
+            raise BadInput(
+                Problem("lies in a folder named after its class, and paths are public", example, remedy=remedy)
+            )
+    truth = table.truth(rules.group_by) if table else Truth(index_of(items).ids, rules.classes)
+    listings = public_listings(drafted.manifest, drafted.file_lists, project)
+    refuse_leaks(find_leaks(truth, listings), rules.accepted_leaks, published=False)
 
 
 def _merged(document: Any, additions: Mapping[str, Any], file: str | None, path: str = "$") -> Any:
@@ -96,6 +114,8 @@ def _merged(document: Any, additions: Mapping[str, Any], file: str | None, path:
     for key, value in additions.items():
         if isinstance(value, dict) and isinstance(merged.get(key), dict):
             merged[key] = _merged(merged[key], value, file, f"{path}.{key}")
+        elif key == "accepted_leaks" and isinstance(value, list) and isinstance(merged.get(key), list):
+            merged[key] = merged[key] + value
         elif merged.get(key) not in (None, value):
             raise BadInput(Problem("a flag contradicts the manifest", file, path=f"{path}.{key}", remedy="Drop one."))
         else:
@@ -116,8 +136,8 @@ def _read_items(
     table: TableOptions,
     notes: list[str],
     file: str | None,
-) -> tuple[Items, Digest | None]:
-    """The items, and the digest of their table if that holds a truth which must stay sealed. Fills in the classes."""
+) -> tuple[Items, ItemList | None]:
+    """The items, and the table that they came from, if any. Fills in the classes."""
     if given is not None and manifest.items is not None:
         raise BadInput(Problem("the items are given twice", file, path="$.items", remedy="Drop one."))
     by_region = manifest.task != "none" and not is_table_task(manifest.task)
@@ -136,16 +156,12 @@ def _read_items(
 
     task, classes = manifest.task, manifest.classes
     found = source if isinstance(source, ItemList) else read_items(source, table, task=task, classes=classes)
-    blind = manifest.visibility != "public"
-    if blind and found.gives_labels_away:
-        remedy = "Rename the items at random, or publish with --visibility public."
-        raise BadInput(Problem("the ids give their labels away, and ids are public", remedy=remedy))
     if manifest.task == "classification" and manifest.classes is None and found.classes:
         if len(found.classes) < 2:
             raise BadInput(Problem("the table has only one class", remedy="List all of them with --classes."))
         manifest.classes = found.classes
     notes += found.notes
-    return found.items, found.source if blind and found.holds_truth else None
+    return found.items, found
 
 
 def _distinct(ids: list[str], file: str | None, path: str) -> Items:

@@ -326,7 +326,19 @@ def later_header(operator, **extra):
         lambda o: later_header(o, novelty=True),
         lambda o: (o.lines.clear(), o.append(b"{}", kind="birth", subject=LEDGER_SUBJECT), o.until("revealed")),
     ],
-    ids=["kind", "rules", "scorer", "task", "setting", "rule", "value", "key", "header", "header-with-new-fields", "genesis"],
+    ids=[
+        "kind",
+        "rules",
+        "scorer",
+        "task",
+        "setting",
+        "rule",
+        "value",
+        "key",
+        "header",
+        "header-with-new-fields",
+        "genesis",
+    ],
 )
 def test_a_later_releases_log_is_incomplete_and_gives_no_standings(future):
     operator = Operator()

@@ -45,7 +45,8 @@ def poisson(rng):
     codes = np.sort(rng.integers(0, 3, POISSON_ROWS))
     guesses = np.where(rng.random(POISSON_ROWS) < 0.9, codes, rng.integers(0, 3, POISSON_ROWS))
     rows = {"id": ids(POISSON_ROWS)}
-    return {}, rows | {"label": np.take(CLASSES, codes)}, rows | {"prediction": np.take(CLASSES, guesses)}
+    truth = rows | {"label": np.take(CLASSES, codes)}
+    return {"accepted_leaks": ["order"]}, truth, rows | {"prediction": np.take(CLASSES, guesses)}
 
 
 def regression(rng, scale):

@@ -49,7 +49,11 @@ def test_the_site_is_the_served_one_with_its_log_and_bundles(ledger, cli):
 
 
 def test_nothing_sealed_is_in_the_site_until_the_reveal(ledger):
-    regions = {"id": IDS, "value": [1000.03125 + at for at in range(len(IDS))], "region": ["hidden-region"] * len(IDS)}
+    regions = {
+        "id": IDS,
+        "value": [1000.03125 + at * 77 % 200 for at in range(200)],
+        "region": ["hidden-region"] * len(IDS),
+    }
     ledger.publish({"id": "birds", "task": "regression", "feedback": "scores"}, items={"id": IDS})
     ledger.commit_truth("birds", regions)
     ledger.commit_predictions("birds", {"id": IDS, "prediction": [7000.0625 + 2 * at for at in range(200)]}, name="a")

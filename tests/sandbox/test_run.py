@@ -29,6 +29,8 @@ def accuracy(cli, bubblewrap):
     """Publishes `iris` here, with a trained model's weights beside it, and returns scikit-learn's score of it."""
     iris = load_iris(as_frame=True)
     features, labels = iris.data.rename_axis("id"), pd.Series(iris.target_names[iris.target], name="label")
+    # The flowers come sorted by species, which their ids must not tell.
+    features.index = labels.index = features.sample(frac=1, random_state=0).index
     model = LogisticRegression(max_iter=500).fit(features[::2], labels[::2])
     Path("weights.pkl").write_bytes(pickle.dumps(model))
     Path("inputs").mkdir()

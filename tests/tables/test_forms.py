@@ -14,6 +14,7 @@ import pytest
 
 from evalledger.ledger.reading.options import TableOptions
 from evalledger.ledger.reading.tables import load_table, read_items
+from evalledger.ledger.reading.tables.leaks import find_leaks
 from support.table_reading import truth_of
 
 TRUTH = {"007": 3673.0, "NA": -0.5, "#10": 1234.5, "café 1": 2.0}
@@ -234,7 +235,8 @@ def test_spaces_that_are_not_in_doubt(file):
 )
 def test_ids_that_name_their_classes_are_noticed_without_any_labels(file, ids, leaks):
     path = file("\n".join(["id", *ids.split()]))
-    assert read_items(path, TableOptions(), task="classification", classes=["cat", "dog"]).gives_labels_away == leaks
+    found = read_items(path, TableOptions(), task="classification", classes=["cat", "dog"])
+    assert list(find_leaks(found.truth(None))) == ["ids"] * leaks
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from evalledger.ledger.reading.options import TableOptions
 from evalledger.ledger.reading.tables import guess_task, load_table, read_items, settle_truth
+from evalledger.ledger.reading.tables.leaks import find_leaks
 from evalledger.verify.items import Items
 from support.shared import shared
 from support.table_reading import arrays, truth_of
@@ -104,14 +105,14 @@ def test_labels_are_checked_against_declared_classes(refused):
 def test_ids_that_give_labels_away(pattern, classes, expected):
     labels = classes * 20
     ids = [pattern.format(label=label, n=n) for n, label in enumerate(labels)]
-    assert items_of(ids, labels).gives_labels_away is expected
+    assert list(find_leaks(items_of(ids, labels).truth(None))) == ["ids"] * expected
 
 
 @pytest.mark.parametrize("name", ["semeval2018-task12/", "cellreview/", "mnist-label-errors/mnist."])
 def test_real_ids_raise_no_alarm(name):
     found = read_items(shared(f"data/{name}truth.csv"), PLAIN, task="classification")
     found.items.check(in_order=True)
-    assert (found.gives_labels_away, found.holds_truth) == (False, True)
+    assert (find_leaks(found.truth(None)), found.holds_truth) == ({}, True)
 
 
 @pytest.mark.parametrize(

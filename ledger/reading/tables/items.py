@@ -1,7 +1,8 @@
 """What a table says before there are any rules: its ids, its classes and its task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,13 +10,13 @@ import polars as pl
 
 from evalledger.ledger.reading.options import TableOptions, TableSource
 from evalledger.ledger.reading.tables.cells import read_names
-from evalledger.ledger.reading.tables.columns import LABEL, TRUTH, VALUE, header_key
+from evalledger.ledger.reading.tables.columns import LABEL, TRUTH, VALUE, columns_like, header_key
 from evalledger.ledger.reading.tables.findings import Findings, shown, where
 from evalledger.ledger.reading.tables.ids import DAMAGE_REMEDY, ROUNDED_ID, find_ids, position_ids, report_repeats
 from evalledger.ledger.reading.tables.labels import find_classes, read_codes
-from evalledger.ledger.reading.tables.leaks import gives_labels_away, name_their_classes
+from evalledger.ledger.reading.tables.leaks import Truth
 from evalledger.ledger.reading.tables.loading import load_table
-from evalledger.ledger.reading.tables.numbers import parse_numbers
+from evalledger.ledger.reading.tables.numbers import parse_numbers, read_numbers
 from evalledger.ledger.reading.tables.pairing import index_of
 from evalledger.ledger.reading.tables.table import Column, Table
 from evalledger.ledger.reading.tables.truth import find_truth, require_truth
@@ -30,7 +31,8 @@ _FEW_CLASSES = 20
 class ItemList:
     items: Items
     classes: list[str] | None
-    gives_labels_away: bool
+    truth: Callable[[str | None], Truth]
+    """What the table tells of the truth, given the column of groups. Only the leak checks need that."""
     holds_truth: bool
     """The table has labels or values too, so its digest is as secret as the truth."""
     source: Digest | None
@@ -63,14 +65,10 @@ def read_items(
 
     items = Items((in_order.str.join("\n").item() + "\n").encode())
     index_of(items, in_order)
-    if labels is None:
-        leaks = task == "classification" and name_their_classes(ids, found or ())
-    else:
-        leaks = id_column is not None and gives_labels_away(ids, labels.text())
+    found = found if task == "classification" else None
     holds_truth = truth is not None or any(TRUTH.knows(header_key(column.name)) for column in table.columns)
-    return ItemList(
-        items, found if task == "classification" else None, leaks, holds_truth, table.source, findings.notes
-    )
+    as_truth = partial(_truth_of, table, options, ids, truth, found)
+    return ItemList(items, found, as_truth, holds_truth, table.source, findings.notes)
 
 
 def guess_task(table: Table, options: TableOptions) -> Literal["classification", "regression"]:
@@ -94,6 +92,25 @@ def guess_task(table: Table, options: TableOptions) -> Literal["classification",
         return "classification"
     message = f"the numbers in column {shown(column.name)} may be classes or measurements"
     raise table.refusal(message, "Say which with --task classification or --task regression.")
+
+
+def _truth_of(
+    table: Table,
+    options: TableOptions,
+    ids: pl.Series,
+    column: Column | None,
+    classes: list[str] | None,
+    group_by: str | None,
+) -> Truth:
+    order = ids.arg_sort().to_numpy()
+    if column is None:
+        return Truth(ids.gather(order), classes)
+    # A cell that cannot be read is for sealing to report.
+    unheard = Findings(table)
+    answers = read_codes(column, classes, unheard) if classes else read_numbers([column], options, unheard)[:, 0]
+    named = columns_like(table, group_by) if group_by else []
+    groups = named[0].text().hash().to_numpy()[order] if named else None
+    return Truth(ids.gather(order), classes, answers[order], groups).only(~np.isnan(answers[order]))
 
 
 def _read_ids(column: Column, findings: Findings) -> pl.Series:

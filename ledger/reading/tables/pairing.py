@@ -106,7 +106,7 @@ def _permutation(ids: pl.Series, index: ItemIndex) -> Rows | None:
     if len(wrong) > _MAX_COLLISIONS:
         return None
     if len(wrong):
-        places = _look_up(ids.gather(rows[wrong]), index.ids.gather(wrong))
+        places = look_up(ids.gather(rows[wrong]), index.ids.gather(wrong))
         if places.has_nulls() or places.is_duplicated().any():
             return None
         rows[wrong[places.to_numpy()]] = rows[wrong]
@@ -125,19 +125,24 @@ def _hash_order(ids: pl.Series) -> Rows:
 
 def _places(ids: pl.Series, published: pl.Series) -> pl.Series:
     """Each id's place among the items, under the most literal reading that explains the most of them."""
-    places = _look_up(ids, published)
+    places = look_up(ids, published)
     if places.has_nulls():
         bare = unguarded(ids)
-        readings = [places, _look_up(bare, published)]
+        readings = [places, look_up(bare, published)]
         if not (tidy := cleaned(published)).is_duplicated().any():
-            readings += [_look_up(cleaned(ids), tidy), _look_up(cleaned(bare), tidy)]
+            readings += [look_up(cleaned(ids), tidy), look_up(cleaned(bare), tidy)]
         places = min(readings, key=pl.Series.null_count)
     return places
 
 
-def _look_up(ids: pl.Series, published: pl.Series) -> pl.Series:
+def look_up(ids: pl.Series, published: pl.Series) -> pl.Series:
     numbered = published.to_frame("id").with_row_index("place")
     return ids.to_frame("id").join(numbered, on="id", how="left", maintain_order="left")["place"]
+
+
+def natural_keys(ids: pl.Series) -> pl.Series:
+    """Keys under which `2` sorts before `10`."""
+    return ids.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all("0*([0-9]{20})", "$1")
 
 
 def _require_plain_order(ids: pl.Series, table: Table) -> None:
@@ -145,7 +150,7 @@ def _require_plain_order(ids: pl.Series, table: Table) -> None:
     patterns = ids.str.replace_all("[0-9]+", "0")
     if patterns.n_unique() > max(1, len(ids) // 2):
         return
-    padded = ids.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all("0*([0-9]{20})", "$1")
+    padded = natural_keys(ids)
     if len(rows := where(padded > padded.shift(-1))):
         first, second = map(shown, ids[int(rows[0]) :][:2])
         raise table.refusal(
