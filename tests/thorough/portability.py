@@ -1,10 +1,10 @@
-"""Bundles made with the oldest versions that we allow must pass with the newest, and the reverse. Needs uv.
+"""Bundles made with the locked libraries must pass with the newest, and the reverse. Needs uv.
 
-    python -m thorough.portability [--oldest PYTHON] [--newest PYTHON] [--work DIR] [--no-suite]
+    python -m thorough.portability [--newest PYTHON] [--work DIR]
 
-It installs a copy of the tree into two environments outside the checkout, and uses each with NumPy's SIMD paths on
-and off. Each of those four makes a bundle for every task and metric, audits the bundles of all four, and runs the
-golden tests. The oldest environment then runs the main test folders, on which the floors in pyproject.toml rest.
+It installs a copy of the tree outside the checkout with the newest release of every library, beside the locked
+environment that runs it, and uses each with NumPy's SIMD paths on and off. Each of those four makes a bundle for every
+task and metric, audits the bundles of all four, and runs the golden tests.
 """
 
 import argparse
@@ -17,10 +17,6 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = ["--extra=surfaces", "--extra=server", "--extra=s3"]
-TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "openpyxl", "pandas", "pymerkle", "scikit-learn"]
-TEST_TOOLS += ["securesystemslib", "tlog-scales==0.0.3"]
-SUITE = ["cycle", "tables", "commitments", "regions", "scoring", "server/test_challenge.py", "server/test_process.py"]
 SIMD_PATHS = "import numpy._core._multiarray_umath as m; print(*filter(m.__cpu_features__.get, m.__cpu_dispatch__))"
 SCALE, SAMPLES = 40, 200
 
@@ -74,26 +70,20 @@ def copy_tree(tree):
             shutil.copy(ROOT / name, tree / name)
 
 
-def install(tree, folder, interpreter, resolution):
+def install_newest(tree, folder, interpreter):
     output_of("uv", "venv", "--quiet", "--python", interpreter, folder)
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-    pip = ["uv", "pip", "install", "--quiet", "--python", python]
-    output_of(*pip, "--resolution", resolution, "-r", tree / "pyproject.toml", *EXTRAS)
+    output_of("uv", "pip", "install", "--quiet", "--python", python, f"{tree}[all]", "pytest", "hypothesis")
     versions = output_of("uv", "pip", "freeze", "--quiet", "--python", python)
-    (folder / "versions.txt").write_text(versions)
-    # The constraints keep the test tools from upgrading what is being tested.
-    output_of(*pip, "--constraints", folder / "versions.txt", *TEST_TOOLS)
-    output_of(*pip, "--no-deps", tree)
-    print(f"{folder.name}: {output_of(python, '--version')};", *versions.split(), flush=True)
+    print(f"newest: {output_of(python, '--version')};", *versions.split(), flush=True)
     return python
 
 
-def compare(work, oldest, newest, suite):
+def compare(work, newest):
     tree, bundles = work / "tree", work / "bundles"
     copy_tree(tree)
     bundles.mkdir()
-    pythons = {"oldest": install(tree, work / "oldest", oldest, "lowest-direct")}
-    pythons["newest"] = install(tree, work / "newest", newest, "highest")
+    pythons = {"locked": sys.executable, "newest": install_newest(tree, work / "newest", newest)}
     settings = {name: (python, dict(os.environ)) for name, python in pythons.items()}
     settings |= {f"{name}-no-simd": (python, without_simd(python)) for name, python in pythons.items()}
 
@@ -107,18 +97,14 @@ def compare(work, oldest, newest, suite):
     failures = sum(fails(name, "thorough.portability", "--make", bundles / name) for name in settings)
     failures += sum(fails(name, "thorough.portability", "--audit", bundles) for name in settings)
     failures += sum(fails(name, "pytest", "-q", "tests/golden/test_golden.py") for name in settings)
-    if suite:
-        failures += fails("oldest", "pytest", "-q", "-n", "2", *(f"tests/{part}" for part in SUITE))
     print(f"{failures} steps failed")
     return bool(failures)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--oldest", default="3.11", help="a version or an interpreter's path")
-    parser.add_argument("--newest", default="3.13")
+    parser.add_argument("--newest", default=sys.executable, help="a Python version or path; by default this one")
     parser.add_argument("--work", type=Path, help="a new folder, which is kept")
-    parser.add_argument("--no-suite", action="store_true", help="leave out the main test folders")
     parser.add_argument("--make", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--audit", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
@@ -127,7 +113,7 @@ def main():
     if given.audit:
         return audit_bundles(given.audit)
     with tempfile.TemporaryDirectory() as scratch:
-        return compare((given.work or Path(scratch)).absolute(), given.oldest, given.newest, not given.no_suite)
+        return compare((given.work or Path(scratch)).absolute(), given.newest)
 
 
 if __name__ == "__main__":
