@@ -19,6 +19,7 @@ from evalledger.verify.audit.bundle import encode_statement
 from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.material import Material, encode_opening
+from evalledger.verify.readable_members import readable_members
 from evalledger.verify.record import MAX_HEADER_BYTES, subject_of
 from evalledger.verify.results import results_of
 from evalledger.verify.standings import leaderboard
@@ -48,6 +49,8 @@ def write_bundle(
         shown = "CASE WHEN subject IN (:own, :subject) THEN body ELSE '' END"
         members.add(bundle.BODIES, _lines(database, shown, {"own": LEDGER_SUBJECT, "subject": subject}), size_hint)
         members.add(bundle.STANDINGS, [canonical_json(standings)])
+        for name, data in readable_members(rules.rules_version, standings).items():
+            members.add(name, [data])
         for commitment, (role, author) in sorted(state.openable().items() if opened else ()):
             opening = examiner.open(commitment, role, author).opening
             members.add(bundle.opening_member(commitment), [encode_opening(opening)])
@@ -56,7 +59,7 @@ def write_bundle(
             for _, digest in sorted(artifacts.items()):
                 _add_artifact(members, material, digest)
                 advance(digest.size)
-        statement = encode_statement(members.digests, rules.id, audience)
+        statement = encode_statement(members.digests, rules.id, audience, rules.rules_version)
         members.add(bundle.ENVELOPE, [dsse.sign_envelope(bundle.PAYLOAD_TYPE, statement, signer)])
 
 

@@ -24,7 +24,8 @@ from evalledger.ledger.reading.options import TableOptions, TableSource
 from evalledger.ledger.reading.settled import Settled
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.locating import find_ledger
-from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.ledger.store.served import is_served
+from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
 from evalledger.schemas.manifest import Metric
 from evalledger.verify.record import subject_of
 from evalledger.verify.standings import Leaderboard, Row
@@ -53,11 +54,12 @@ def evaluate(
     allow_missing: bool = False,
     folder: PathLike | None = None,
     passphrase: AskPassphrase = passphrase_from_environment,
+    yes: bool = False,
 ) -> Evaluation:
     """Score predictions, given by name or as files, and record it all in the nearest ledger or a new one.
 
     The same truth and `rules` (manifest keys) give the same benchmark, so a second call adds models to the first.
-    Nothing is written until every input has been read.
+    Nothing is written until every input has been read. A ledger that others read needs `yes`: the truth becomes public.
     """
     options, sources = table or TableOptions(), _by_name(predictions)
     if out is not None:
@@ -76,6 +78,9 @@ def evaluate(
         found = find_ledger(folder)
         with Ledger(found, passphrase=passphrase) if found else Ledger.init(folder) as ledger:
             notes = [] if found else [f"Created a ledger in {ledger.folder}."]
+            ledger.check_twins(drafted.rules, drafted.items, settled_truth, digests, public=True)
+            if not yes:
+                _require_private(ledger)
             notes += _publish_once(ledger, drafted, settled_truth, digests)
             notes += _submit(ledger, drafted, settled)
             board = ledger.leaderboard(drafted.rules.id)
@@ -147,9 +152,19 @@ def _spilled(settled: Settled, folder: Path) -> Settled:
     return replace(settled, files={name: folder / name for name in settled.files})
 
 
+def _require_private(ledger: Ledger) -> None:
+    blind = [rules.id for entry in ledger.database.publications() if (rules := entry.body.rules).visibility != "public"]
+    if blind or is_served(ledger.folder):
+        why = f"holds the blind benchmark {blind[0]}" if blind else "is served to others"
+        raise Unconfirmed(
+            f"this makes the truth and the predictions public in {ledger.folder}, which {why}",
+            "Make them public there? It cannot be undone.",
+            "Use a ledger of its own, with --ledger DIR.",
+        )
+
+
 def _publish_once(ledger: Ledger, drafted: Draft, truth: Settled, digests: dict[str, str]) -> list[str]:
     benchmark, notes = drafted.rules.id, []
-    ledger.check_twins(drafted.rules, drafted.items, truth, digests, public=True)
     if ledger.database.state_for(subject_of(benchmark)) is None:
         notes += ledger.publish_draft(drafted).notes
     state = ledger.state_for(benchmark)

@@ -42,7 +42,7 @@ def as_markdown(board: Leaderboard) -> str:
             lines.append(
                 f"| {' | '.join(map(str, [row.rank or '-', _escaped(wording.name(row)), *numbers, *words]))} |"
             )
-        lines.append("")
+        lines += ["", _escaped(wording.sentence(standings.notes)), ""] if standings.notes else [""]
     return "\n".join(lines)
 
 

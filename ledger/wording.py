@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from evalledger.verify.audit.verdict import Verdict
     from evalledger.verify.standings import Row
 
+_BENCHMARKS_TOLD = 10
 REASONS = {
     "failed": "the run gave no predictions",
     "unopened": "committed by hash and never opened",
     "opened-late": "opened after a final score or the reveal",
     "replaced": "replaced by a later submission",
+    "superseded": "a later submission counts for its team",
     "withdrawn": "withdrawn",
     "disqualified": "disqualified",
     "late": "committed after the close",
@@ -123,9 +125,37 @@ def conclusion(verdict: Verdict) -> str:
     if verdict.status == "fail":
         return f"{counted(len(verdict.findings), 'finding')}. Do not rely on these results."
     if verdict.status == "incomplete":
-        return "nothing failed, but not everything could be checked."
+        return f"nothing failed, but not everything could be checked.{_circumstances(verdict)}"
     if verdict.receipt is not None:
         header, body = verdict.receipt["header"], verdict.receipt["body"]
         return f"entry {header['index']} ({' '.join(filter(None, [header['kind'], body.get('name')]))}) is in the log."
-    recomputed = sum(benchmark.recomputed for benchmark in verdict.benchmarks)
-    return f"every entry holds, and {counted(recomputed, 'score')} {'was' if recomputed == 1 else 'were'} recomputed."
+    return f"every entry holds, and {_scores_checked(verdict)}.{_circumstances(verdict)}"
+
+
+def _scores_checked(verdict: Verdict) -> str:
+    full, aggregate = (sum(each.count(how) for each in verdict.benchmarks) for how in ("full", "aggregate"))
+    recomputed = f"{counted(full, 'score')} {'was' if full == 1 else 'were'} recomputed"
+    if not aggregate:
+        return recomputed
+    return (
+        f"{recomputed}; {aggregate:,} {'was' if aggregate == 1 else 'were'} only aggregated from the operator's figures"
+    )
+
+
+def _circumstances(verdict: Verdict) -> str:
+    """What was taken on someone's word, and whatever else bears on the ranks."""
+    noted = {each.state.rules.id: notes for each in verdict.benchmarks if (notes := each.notes)}
+    if len(verdict.benchmarks) > 1:
+        told = [f"In {name}: {'; '.join(notes)}." for name, notes in list(noted.items())[:_BENCHMARKS_TOLD]]
+        if len(noted) > _BENCHMARKS_TOLD:
+            told.append(f"{len(noted) - _BENCHMARKS_TOLD:,} more benchmarks have notes, which --json gives.")
+    else:
+        told = [sentence(notes) for notes in noted.values()]
+    if any(each.rests_on_own_clock for each in verdict.benchmarks):
+        told.append("Times rest on the operator's own clock.")
+    return "".join(f" {each}" for each in told)
+
+
+def sentence(phrases: list[str]) -> str:
+    text = "; ".join(phrases)
+    return f"{text[:1].upper()}{text[1:]}."

@@ -9,12 +9,14 @@ from evalledger.schemas.report import Interval
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
-PREDICATE_TYPE = "urn:evalledger:bundle:v1"
+PREDICATE_PREFIX = "urn:evalledger:bundle:v"
 
 CHECKPOINT = "checkpoint"
 HEADERS = "headers.jsonl"
 BODIES = "bodies.jsonl"
 STANDINGS = "standings.json"
+STANDINGS_CSV = "standings.csv"
+README = "README.txt"
 ENVELOPE = "statement.dsse.json"
 
 Audience = Literal["public", "auditor"]

@@ -37,6 +37,14 @@ class BadInput(EvalLedgerError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class Unconfirmed(BadInput):
+    """The action cannot be undone, and may not be what was meant. Nothing was written."""
+
+    def __init__(self, consequence: str, question: str, instead: str) -> None:
+        super().__init__(Problem(consequence, remedy=f"{instead} To go ahead, pass --yes (in Python, yes=True)."))
+        self.consequence, self.question = consequence, question
+
+
 class Refused(EvalLedgerError):
     """A rule forbids the action, or a party it needs did not play its part. Exit status 1."""
 

@@ -15,7 +15,6 @@ from evalledger.schemas.opening import Role
 from evalledger.schemas.report import Preflight, Report
 from evalledger.verify.contracts import MAX_CONTRACT_BYTES
 from evalledger.verify.items import Items
-from evalledger.verify.lifecycle.rules import rounded_for_feedback
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.material import (
     CARD,
@@ -156,9 +155,8 @@ class Examiner:
         return Committed(self.material, commitment, role=role, publication=self.state.publication_hash, author=author)
 
 
-def summary_of(report: Report, *, final: bool) -> Summary:
-    summary = Summary(report.estimate, report.ci95, report.n, len(report.failures), report.rank_eligible)
-    return summary if final else rounded_for_feedback(summary)
+def summary_of(report: Report) -> Summary:
+    return Summary(report.estimate, report.ci95, report.n, len(report.failures), report.rank_eligible)
 
 
 def encode_document(document: Report | Declaration) -> bytes:

@@ -29,6 +29,9 @@ from evalledger.verify.scoring.task import MetricTraits, task_named
 
 TABLE_RESAMPLES = 2_000
 REGION_RESAMPLES = 10_000
+SUBMISSIONS_PER_DAY = 5
+RANKED_PER_TEAM = 1
+OPENING_HOURS = 48
 DEFAULT_REVIEW = ReviewRules(budgets=[0.05, 0.1, 0.2, 0.4], repeats=1_000, seed="20260912")
 
 # Settings that only some tasks use, with their default under each. A missing task may not set the field.
@@ -65,6 +68,8 @@ def resolve(
     task = TaskRules(manifest.task, SCORER_VERSION, TaskSettings(gates=_gates(manifest), **settings))
     if (manifest.scorer or _default_scorer(manifest)) == "external":
         task.name, task.settings.task = "external", manifest.task
+    blind = manifest.visibility != "public"
+    feedback = blind and manifest.feedback == "scores"
     rules = Rules(
         id=manifest.id,
         task_rules=task,
@@ -82,6 +87,10 @@ def resolve(
         prospective=bool(manifest.prospective),
         closes_at=_deadline(manifest),
         max_submissions=manifest.max_submissions,
+        max_per_day=manifest.max_per_day or (SUBMISSIONS_PER_DAY if feedback else None),
+        ranked_per_team=manifest.ranked_per_team or (None if manifest.task == "none" else RANKED_PER_TEAM),
+        opening_hours=manifest.opening_hours or (OPENING_HOURS if blind else None),
+        split=manifest.split or ("required" if feedback and manifest.task != "none" else None),
         enrolment=manifest.enrolment or "invited",
         bootstrap_samples=manifest.bootstrap_samples
         or (TABLE_RESAMPLES if is_table_task(manifest.task) else REGION_RESAMPLES),
@@ -106,6 +115,7 @@ def incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
         elif defaults.get(rules.task) is not None and getattr(rules, field) is None:
             yield field, f"task {rules.task} needs {field}"
     yield from _schedule_incoherences(rules)
+    yield from _split_incoherences(rules)
     if (rules.items is None) != (rules.item_count == 0):
         yield "items", "there are no items"
     if rules.task == "none":
@@ -160,6 +170,25 @@ def _schedule_incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
         yield "feedback", "a prospective benchmark has no truth to give feedback from while it is open"
     if rules.visibility == "public" and rules.closes_at:
         yield "closes_at", "a public benchmark does not close by itself"
+
+
+def _split_incoherences(rules: Rules) -> Iterator[tuple[str, str]]:
+    if rules.split == "required" and not is_table_task(rules.task):
+        yield (
+            "split",
+            f"task {rules.task} has no split, so feedback would be on the final items; for practice, give --split none",
+        )
+    elif rules.split == "required" and rules.prospective and rules.feedback == "none":
+        yield "split", "the truth of a prospective benchmark comes too late to fix a split"
+    elif rules.split == "required" and rules.item_count == 1:
+        yield "split", "one item cannot be split"
+    if rules.rules_version > 1 and gives_feedback(rules) and rules.split is None:
+        yield "split", "with feedback, the rules must say whether there is a split"
+
+
+def gives_feedback(rules: Rules) -> bool:
+    """Whether scores of a sealed truth may be published while submissions are open."""
+    return rules.feedback == "scores" and rules.visibility != "public" and rules.task != "none"
 
 
 def _metric_incoherences(rules: Rules, table: bool) -> Iterator[tuple[str, str]]:

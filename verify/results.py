@@ -13,14 +13,20 @@ def results_of(examiner: Examiner, time: str, *, opened: bool) -> Results:
     results = recorded_results(state)
     if not opened:
         return results
-    wanted = [key for key, result in results.items() if result.final and rules.comparison == "paired"]
+    wanted = [
+        (submission.index, score.body.truth_version)
+        for submission in state.submissions.values()
+        for score in submission.scores
+        if score.body.final
+        and (rules.comparison == "paired" or state.has_rounded_summary(final=True, index=score.index))
+    ]
     if rules.scorer != "external":
         for index, submission in state.submissions.items():
             wanted += [(index, version) for version in examiner.versions_unscored(submission, time)]
     reports = in_parallel(lambda key: report_of(examiner, state.submissions[key[0]], key[1], time), wanted)
     for key, report in zip(wanted, reports, strict=True):
         if report is not None:
-            results[key] = result_of(rules, report, summary_of(report, final=True), True)
+            results[key] = result_of(rules, report, summary_of(report), True)
     return results
 
 

@@ -11,6 +11,7 @@ from evalledger.schemas.manifest import Comparison, Metric, Rules
 from evalledger.schemas.report import Interval, Measurement
 from evalledger.verify import ranking
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase, SubmissionState
+from evalledger.verify.standings_notes import standings_notes
 
 Evidence = Literal["anchored", "self-asserted"]
 Recomputed = Literal["full", "aggregate", "none"]
@@ -49,6 +50,8 @@ class Standings(msgspec.Struct):
     final: bool
     bands_by: Comparison
     rows: list[Row]
+    notes: list[str]
+    """What a reader must know to judge these ranks, such as that the benchmark closed early."""
 
 
 class Leaderboard(msgspec.Struct):
@@ -94,6 +97,11 @@ def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_
     return Leaderboard(rules.id, rules.title, rules.task, rules.primary_metric, state.phase(time), standings)
 
 
+def notes_on(state: BenchmarkState, results: Results, version: int) -> list[str]:
+    latest = max(((each.final, each.summary.n) for (_, of), each in results.items() if of == version), default=None)
+    return list(standings_notes(state, version, None if latest is None else latest[1]))
+
+
 def _standings(state: BenchmarkState, results: Results, version: int, anchored_size: int) -> Standings:
     scored = {index: result for (index, of), result in results.items() if of == version}
     final = any(result.final for result in scored.values())
@@ -108,8 +116,9 @@ def _standings(state: BenchmarkState, results: Results, version: int, anchored_s
     ranked.sort(key=lambda row: (row.rank, row.entry))
     truth = state.truths[version - 1].body if state.truths else None
     correction = truth.reason if isinstance(truth, Amendment) else None
+    notes = notes_on(state, results, version)
     unranked = [row for row in rows if row.reasons]
-    return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked)
+    return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked, notes)
 
 
 def _place(rows: list[Row], sign: int, paired: Mapping[int, Result] | None) -> None:
@@ -159,7 +168,7 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
         submission.author,
         not submission.signed,
         submission.time,
-        submission.scores_seen,
+        state.scores_seen(submission),
         "anchored" if submission.index < anchored_size else "self-asserted",
         result.recomputed if result else "none",
         remarks,
@@ -169,7 +178,10 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
 def reasons_in_log(state: BenchmarkState, submission: SubmissionState) -> list[str]:
     """All that the log alone holds against a submission."""
     order = state.order_of(submission)
-    return standing_reasons(submission) + ([order] if order in ("late", "not-blind") else [])
+    reasons = standing_reasons(submission) + ([order] if order in ("late", "not-blind") else [])
+    if state.contends(submission) and not state.counts(submission, state.rules.ranked_per_team):
+        reasons.append("superseded")
+    return reasons
 
 
 def standing_reasons(submission: SubmissionState) -> list[str]:

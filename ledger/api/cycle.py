@@ -8,7 +8,7 @@ import msgspec
 
 from evalledger.ledger.api.anchoring import Anchoring
 from evalledger.ledger.api.base import Recorded
-from evalledger.ledger.api.scoring import Scores, naming, unopened_notes
+from evalledger.ledger.api.scoring import Scores, naming, require_opened, unopened_notes
 from evalledger.ledger.api.truths import MOST, Truths
 from evalledger.ledger.progress import progress
 from evalledger.ledger.reading.times import parse_time
@@ -59,6 +59,7 @@ class Cycle(Truths, Scores, Anchoring):
         state, body = self.state(benchmark), Reveal(new_nonce(), custody)
         self.release(state)  # finishes a reveal that was interrupted
         self.require_admissible(state, benchmark, body)
+        require_opened(state, self.now())
         self.check_material(state)
         answers = [self.answers_of(state, version) for version in range(1, len(state.truths) + 1)]
         twins = {
@@ -70,7 +71,7 @@ class Cycle(Truths, Scores, Anchoring):
         outage = "Nothing was revealed. Try again, or go on without an anchor with --no-anchor."
         notes = self.anchor_automatically(outage) if anchor else []
         with self.transaction() as transaction:
-            entry = transaction.append(subject_of(benchmark), body)
+            entry = transaction.append(subject_of(benchmark), body, self.state(benchmark))
             notes += self.disclose_twins(transaction, [twin for twin, share in twins.items() if share >= MOST])
         self.release(self.state(benchmark))
         return Recorded.of(benchmark, entry, notes if confirm else exposure.notes + notes)
@@ -102,12 +103,15 @@ class Cycle(Truths, Scores, Anchoring):
         reason: str,
         table: TableOptions | None = None,
         accept_leaks: Iterable[Leak] = (),
+        yes: bool = False,
     ) -> Recorded:
-        """Seal a corrected truth, which may drop items. Where scores are out, everyone is scored again."""
-        recorded = self.seal_truth(benchmark, truth, table, reason=reason, accept_leaks=accept_leaks)
-        state = self.state(benchmark)
-        if state.rules.task != "none" and (state.scores_published or state.is_public):
-            scoring = self.score_submissions(state, list(state.submissions.values()))
+        """Seal a whole corrected truth, and score again. With `yes`, the items that it lacks are dropped."""
+        recorded = self.seal_truth(benchmark, truth, table, reason=reason, accept_leaks=accept_leaks, yes=yes)
+        state, time = self.state(benchmark), self.now()
+        # A correction repeats the scores that are out. It is never what publishes the first final ones.
+        scores_are_out = state.has_final_score if state.is_closed(time) else state.scores_published
+        if state.rules.task != "none" and (scores_are_out or state.is_public):
+            scoring = self.score_submissions(state, list(state.submissions.values()), time)
             self.release(self.state(benchmark))
             recorded.notes += [f"Recorded {scoring.recorded} new score(s).", *scoring.notes]
         return recorded

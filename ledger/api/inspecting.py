@@ -144,7 +144,7 @@ class Inspecting(Truths):
         query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
         if not self.database.connection.execute(query, (Submission.kind, subject_of(benchmark))).fetchone():
             return 0
-        return sum(each.opening == "awaited" and not each.withdrawal for each in self.state(benchmark).current.values())
+        return len(self.state(benchmark).unopened())
 
 
 def next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:
@@ -156,5 +156,5 @@ def next_step(state: BenchmarkState, time: str, submissions: int, *, scored: boo
     if not closed and not state.is_public:
         return f"ledger close {rules.id}"
     if submissions and not scored and rules.task != "none":
-        return f"ledger score {rules.id}"
+        return f"ledger {'score' if state.close or state.is_public else 'close'} {rules.id}"
     return f"ledger export {rules.id} --out {rules.id}.zip" if state.is_public else f"ledger reveal {rules.id}"

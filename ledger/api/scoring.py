@@ -1,7 +1,9 @@
 """Recording scores."""
 
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,12 +14,13 @@ from evalledger.ledger.files import PathLike
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Score
-from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
-from evalledger.verify.lifecycle.rules import admit_scoring
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused, Unconfirmed
+from evalledger.verify.lifecycle.rules import admit_final_results, admit_scoring, rounded_summary
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.material import DATA, REPORT
 from evalledger.verify.parallel import in_parallel
 from evalledger.verify.record import subject_of
+from evalledger.verify.resolution import OPENING_HOURS, RANKED_PER_TEAM, SUBMISSIONS_PER_DAY
 
 if TYPE_CHECKING:
     from evalledger.ledger.frozen import Change
@@ -49,24 +52,29 @@ class Scores(Sealing):
         results: Mapping[str, PathLike] | None = None,
         allow_stale: bool = False,
         root: PathLike | None = None,
-        confirm: Callable[[list[str]], None] | None = None,
+        yes: bool = False,
     ) -> Scoring:
         """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
 
-        Frozen files that are at hand, under `root` if given, must be unchanged. `confirm` hears of unopened
-        submissions that the first final score would bar from ranking, and may raise.
+        Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
+        final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
         """
-        state = self.state(benchmark)
-        admit_scoring(state, self.now())
+        state, time = self.state(benchmark), self.now()
+        admit_scoring(state, time)
         if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
             message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
             raise Refused(
                 "frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen."
             )
-        shuts_out = state.is_closed(self.now()) and not (state.has_final_score or state.reveal)
-        if confirm and shuts_out and (notes := unopened_notes(state)):
-            confirm(notes)
-        scoring = self.score_submissions(state, list(state.submissions.values()), results, allow_stale)
+        if state.is_closed(time) and not (state.has_final_score or state.is_public):
+            require_opened(state, time)
+            if not (state.close or yes):
+                raise Unconfirmed(
+                    f"the deadline of {benchmark} has passed, so this would publish its final scores",
+                    "Publish the final scores?",
+                    f"First run: ledger close {benchmark}.",
+                )
+        scoring = self.score_submissions(state, list(state.submissions.values()), time, results, allow_stale)
         self.release(self.state(benchmark))
         return scoring
 
@@ -74,14 +82,19 @@ class Scores(Sealing):
         self,
         state: BenchmarkState,
         submissions: list[SubmissionState],
+        time: str,
         results: Mapping[str, PathLike] | None = None,
         allow_stale: bool = False,
     ) -> Scoring:
         from evalledger.verify.examiner import Examiner, encode_document, summary_of
 
-        examiner, time = Examiner(state, self.material), self.now()
+        examiner = Examiner(state, self.material)
         final, notes = state.scores_are_final(time), unopened_notes(state)
-        jobs = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+        due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+        jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
+        if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
+            why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
+            notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
         if state.rules.scorer == "external":
             jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
         elif results:
@@ -92,7 +105,7 @@ class Scores(Sealing):
             with naming(submission):
                 report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
             files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
-            sealed, summary = self.seal(state, "report", files), summary_of(report, final=final)
+            sealed, summary = self.seal(state, "report", files), summary_of(report)
             return sealed, Score(
                 new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment
             )
@@ -118,9 +131,14 @@ class Scores(Sealing):
         self.keep(self.state_for(benchmark), *(sealed for sealed, _ in batch))
         recorded = []
         with self.transaction() as transaction:
+            sealed_final = batch[0][1].final and not self.state_for(benchmark).is_public
+            whole = self.state(benchmark) if sealed_final else None
             for _, score in batch:
+                state = whole or self.state_for(benchmark, score.name)
+                if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
+                    score.summary = rounded_summary(score.summary)
                 try:
-                    transaction.append(subject_of(benchmark), score)
+                    state.apply(transaction.append(subject_of(benchmark), score, state))
                     recorded.append(score.commitment)
                 except Refused as refusal:
                     if refusal.code != "already-scored":  # by another process, just now
@@ -140,10 +158,29 @@ def naming(submission: SubmissionState) -> Iterator[None]:
 
 
 def unopened_notes(state: BenchmarkState) -> list[str]:
-    names = [name for name, each in state.current.items() if each.opening == "awaited" and not each.withdrawal]
+    names = [each.name for each in state.unopened()]
     shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
     rule = "They rank only if opened after the close, and before any final score or the reveal."
     return [f"Committed by hash alone and not opened: {shown}. {rule}"] if names else []
+
+
+def require_opened(state: BenchmarkState, time: str) -> None:
+    """Rules of format 1 have no opening period, and do not forbid one."""
+    admit_final_results(state, time, state.rules.opening_hours or OPENING_HOURS)
+
+
+def _is_withheld(state: BenchmarkState, submission: SubmissionState, final: bool) -> bool:
+    """Whether a score would tell too much of a sealed truth. Where the rules set no limit, the default one applies."""
+    rules = state.rules
+    if state.is_public:
+        return False
+    if final:
+        # No reader can work out a score that an external scorer was never asked for.
+        default = None if rules.scorer == "external" else RANKED_PER_TEAM
+        return not state.counts(submission, rules.ranked_per_team or default)
+    team = state.by_team.get(submission.author, [])
+    place = bisect_left(team, submission.index, key=attrgetter("index")) - (rules.max_per_day or SUBMISSIONS_PER_DAY)
+    return place >= 0 and team[place].time[:10] == submission.time[:10]
 
 
 def _versions_due(examiner: Examiner, submission: SubmissionState, time: str) -> list[int]:

@@ -113,7 +113,7 @@ class Submitting(Scores):
             submitted = self.commit_settled(state, items, settled, name, author=author, late=late, model=card, run=run)
         if state.rules.visibility == "public" and state.rules.task != "none":
             state, submission = self.submission(benchmark, f"{name}@{submitted.entry}")
-            submitted.notes += self.score_submissions(state, [submission]).notes
+            submitted.notes += self.score_submissions(state, [submission], self.now()).notes
         return submitted
 
     def commit_failure(
@@ -186,6 +186,7 @@ class Submitting(Scores):
         it = state.submissions[index]
         self.release(state, [it.commitment, *(score.body.commitment for score in it.scores)])
         it.scores_seen = self.database.any_before(Score.kind, subject_of(benchmark), index)
+        state.linked_scores = self.database.scores_of(state.linked)
         replaces = next((other.index for other in state.submissions.values() if other.replaced_by == index), None)
         return Submitted(
             benchmark, name, index, it.time, state.order_of(it), it.commitment, replaces, it.failure, bars, notes

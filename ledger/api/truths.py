@@ -12,15 +12,15 @@ from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.store.layout import SOURCES, VAULT
 from evalledger.ledger.store.shelves import Content, StoredData
 from evalledger.ledger.store.writer import Transaction, new_nonce
-from evalledger.schemas.entries import ZERO_HASH, Amendment, Disclosure, TruthSeal
-from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.schemas.entries import ZERO_HASH, Amendment, Disclosure, Link, TruthSeal
+from evalledger.schemas.errors import BadInput, Refused
 from evalledger.schemas.manifest import Leak, Rules
 from evalledger.schemas.primitives import Digest
 from evalledger.verify.items import Items
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.material import DATA, decode_opening
 from evalledger.verify.record import subject_of
-from evalledger.verify.resolution import is_table_task
+from evalledger.verify.resolution import gives_feedback, is_table_task
 
 if TYPE_CHECKING:
     from evalledger.ledger.leaks import Answers
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 _REVEALED_ELSEWHERE = "its truth is revealed in another benchmark of this ledger"
 MOST = 0.5
-_SPLIT = "private.npy"
 
 
 class TruthSource(NamedTuple):
@@ -62,6 +61,7 @@ class Truths(Sealing):
         *,
         reason: str | None,
         accept_leaks: Iterable[Leak] = (),
+        yes: bool = False,
     ) -> Recorded:
         """The first truth, or with a `reason` a correction."""
         from evalledger.ledger.reading.settling import settled_truth
@@ -73,7 +73,7 @@ class Truths(Sealing):
         items = Examiner(state, self.public).items
         with settled_truth(truth, state.rules, items, table, correction=reason is not None) as settled:
             origin = Path(truth) if isinstance(truth, (str, os.PathLike)) else None
-            return self.seal_settled_truth(state, items, settled, origin, reason, accept_leaks)
+            return self.seal_settled_truth(state, items, settled, origin, reason, accept_leaks, yes=yes)
 
     def seal_settled_truth(
         self,
@@ -83,19 +83,21 @@ class Truths(Sealing):
         origin: Path | None,
         reason: str | None = None,
         accept_leaks: Iterable[Leak] = (),
+        *,
+        yes: bool = False,
     ) -> Recorded:
         from evalledger.ledger.reading.settling import prepare, require_scorable
 
         rules, digests = state.rules, digests_of(settled.files)
         accepted = _leak_kinds(accept_leaks)
         on_record = accepted if rules.rules_version > 1 else []
-        if state.truths:
-            self._require_same_split(state, settled)
         if not state.is_public:
             self._require_unexposed(rules, settled.source, digests)
         known = self.check_twins(rules, items, settled, digests, public=state.is_public)
         if is_table_task(rules.task) and not state.is_public:
             self._require_no_leak(state, items, settled, accepted)
+        twins = [] if state.is_public else self._sealed_twins(rules, items, settled, digests)
+        settled = self._with_split(state, items, settled, twins, yes=yes)
         prepared = prepare(settled)
         sealed = self.seal(state, "truth", prepared.files)
         require_scorable(rules, items, StoredData(prepared.files, sealed.opening, self.vault), truth=True)
@@ -110,6 +112,12 @@ class Truths(Sealing):
         with self.transaction() as transaction:
             entry = transaction.append(subject_of(rules.id), _body(sealed.commitment, reason, on_record))
             notes = [*settled.notes, *self.disclose_twins(transaction, [rules.id] if known else [])]
+            for twin in twins:
+                self._link(transaction, rules.id, twin.rules.id)
+                self._link(transaction, twin.rules.id, rules.id)
+                notes.append(
+                    f"{twin.rules.id} has the same answers, so the scores of each count as feedback in the other."
+                )
         if accepted != on_record:
             notes.append(f"The accepted leak is not on record: {rules.id} is in format 1. Tell its readers yourself.")
         recorded = Recorded.of(rules.id, entry, notes)
@@ -235,12 +243,38 @@ class Truths(Sealing):
             leaks = find_leaks(Truth.settled(rules, items, settled.files), listings)
             refuse_leaks(leaks, [*rules.accepted_leaks, *earlier, *accepted], published=True)
 
-    def _require_same_split(self, state: BenchmarkState, settled: Settled) -> None:
-        """Without its split, a correction would bring the rows that gave feedback into the final ranks."""
-        had_split = _SPLIT in self.data_digests(state.truths[-1].body.commitment)
-        if is_table_task(state.rules.task) and had_split != (_SPLIT in settled.files):
-            message = f"the truth has {'a' if had_split else 'no'} split, and its correction must be the same in that"
-            raise BadInput(Problem(message, remedy=f"{'Add' if had_split else 'Remove'} the split column."))
+    def _sealed_twins(
+        self, rules: Rules, items: Items, settled: Settled, digests: Mapping[str, str]
+    ) -> list[BenchmarkState]:
+        from evalledger.ledger.leaks import Answers
+
+        arrays = {name: content for name, content in settled.files.items() if isinstance(content, bytes)}
+        return [twin for twin, _ in self.twins(rules, Answers(rules, items, arrays, digests), public=False)]
+
+    def _with_split(
+        self, state: BenchmarkState, items: Items, settled: Settled, twins: list[BenchmarkState], *, yes: bool
+    ) -> Settled:
+        from evalledger.ledger import splits
+        from evalledger.verify.examiner import Examiner
+        from evalledger.verify.splits import Sides
+
+        def sides(of: BenchmarkState, version: int) -> Sides:
+            return Sides.of(Examiner(of, self.material).truth(version).data, of.rules.item_count)
+
+        if not is_table_task(state.rules.task):
+            for twin in twins if gives_feedback(state.rules) else ():
+                if not gives_feedback(twin.rules):
+                    raise splits.split_conflict(twin.rules.id)
+            return settled
+        if state.truths:
+            return splits.with_same_split(items, settled, sides(state, 1), sides(state, len(state.truths)), yes=yes)
+        known = [splits.Twin(twin.rules, Examiner(twin, self.public).items, sides(twin, 1)) for twin in twins]
+        return splits.with_first_split(state.rules, items, settled, known)
+
+    def _link(self, transaction: Transaction, benchmark: str, other: str) -> None:
+        state = self.state_for(benchmark)
+        if state.rules.rules_version > 1 and other not in state.linked:
+            transaction.append(subject_of(benchmark), Link(new_nonce(), other), state)
 
     @property
     def _sources(self) -> Path:

@@ -1,14 +1,24 @@
 """`ledger enrol`, `close`, `score`, `reveal` and `export`."""
 
 import shlex
-import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from evalledger.ledger.cli.options import Benchmark, Folder, NoAnchor, RemoteFlags, Yes, confirm, grouped, open_ledger
+from evalledger.ledger.cli.options import (
+    Benchmark,
+    Folder,
+    NoAnchor,
+    RemoteFlags,
+    Yes,
+    asking_first,
+    confirm,
+    grouped,
+    open_ledger,
+)
 from evalledger.ledger.cli.output import Json, conclude, next_step, say, tell, tell_notes
 from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard, waiting_lines
 from evalledger.ledger.wording import counted
@@ -65,7 +75,9 @@ def score(
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
-    """Score every submission that has no score yet. Each report's details stay sealed until the reveal.
+    """Score what is due: feedback while the benchmark is open, and after the close the submissions that count.
+
+    Until the reveal, scores have four significant digits, and replaced and late submissions get no final score.
 
     Example: ledger score birds
     """
@@ -73,15 +85,9 @@ def score(
     if len(files) != len(results or ()) or not all(files.values()):
         raise BadInput("--results takes NAME=FILE, once for each submission")
 
-    def ask(notes: list[str]) -> None:
-        tell_notes(notes)
-        confirm("Score now, and leave them unranked for good?", yes)
-
     with open_ledger(folder) as ledger:
-        # `close` has told its caller who has yet to open. When a deadline passes, nobody is told.
-        must_ask = sys.stdin.isatty() or ledger.state_for(benchmark).close is None
-        scoring = ledger.score(
-            benchmark, results=files, allow_stale=allow_stale, root=frozen, confirm=ask if must_ask else None
+        scoring = asking_first(
+            partial(ledger.score, benchmark, results=files, allow_stale=allow_stale, root=frozen), yes
         )
         board, (status,) = ledger.leaderboard(benchmark), ledger.status(benchmark).benchmarks
     line = f"Recorded {counted(scoring.recorded, 'new score')}.\n"

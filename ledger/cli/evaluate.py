@@ -1,13 +1,14 @@
 """`ledger evaluate`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from evalledger.ledger.cli.options import AllowMissing, Folder, TableFlags, ask_passphrase, grouped
+from evalledger.ledger.cli.options import AllowMissing, Folder, TableFlags, Yes, ask_passphrase, asking_first, grouped
 from evalledger.ledger.cli.output import Json, next_step, print_json, say, tell_notes
 from evalledger.ledger.cli.render import show_leaderboard
 from evalledger.ledger.cli.rule_flags import ScoringFlags
@@ -26,6 +27,7 @@ def evaluate(
         str | None, typer.Option("--id", metavar="ID", help="The benchmark's id; by default made from the truth.")
     ] = None,
     allow_missing: AllowMissing = False,
+    yes: Yes = False,
     folder: Folder = None,
     as_json: Json = False,
     *,
@@ -42,7 +44,8 @@ def evaluate(
 
     if names and not len(set(names)) == len(names) == len(predictions):
         raise BadInput("give one --name for each file of predictions, all different")
-    result = evaluating.evaluate(
+    action = partial(
+        evaluating.evaluate,
         truth,
         dict(zip(names, predictions, strict=True)) if names else predictions,
         out=out,
@@ -53,6 +56,7 @@ def evaluate(
         folder=folder,
         passphrase=ask_passphrase,
     )
+    result = asking_first(action, yes)
     tell_notes(result.notes)
     if as_json:
         print_json({key: value for key, value in msgspec.structs.asdict(result).items() if key != "leaderboard"})

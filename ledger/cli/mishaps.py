@@ -1,5 +1,6 @@
 """The commands that put a mishap on the record. Nothing is ever edited or removed."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from evalledger.ledger.cli.options import (
     RemoteFlags,
     SubmissionName,
     TableFlags,
+    Yes,
+    asking_first,
     grouped,
     open_ledger,
 )
@@ -91,9 +94,12 @@ def disclose(
 @grouped
 def amend(
     benchmark: Benchmark,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="The whole corrected truth. It may drop items.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="The whole corrected truth. Items that it lacks are dropped.")
+    ],
     reason: Reason,
     accept_leaks: AcceptLeaks = None,
+    yes: Yes = False,
     folder: Folder = None,
     as_json: Json = False,
     *,
@@ -104,6 +110,9 @@ def amend(
     Example: ledger amend birds truth-v2.csv --reason "12 clips were mislabelled"
     """
     with open_ledger(folder) as ledger:
-        recorded = ledger.amend(benchmark, path, reason=reason, table=table.options(), accept_leaks=accept_leaks or ())
+        action = partial(
+            ledger.amend, benchmark, path, reason=reason, table=table.options(), accept_leaks=accept_leaks or ()
+        )
+        recorded = asking_first(action, yes)
     line = f"Recorded a corrected truth for {benchmark} (entry {recorded.entry})."
     conclude(recorded, as_json, line, then=f"ledger leaderboard {benchmark}")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from evalledger.ledger.cli.output import tell
-from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.errors import BadInput, Problem, Unconfirmed
 from evalledger.schemas.manifest import Leak
 
 if TYPE_CHECKING:
@@ -172,6 +172,18 @@ def choose_passphrase(*variables: str) -> str:
     if not sys.stdin.isatty():
         raise BadInput(Problem("there is no terminal to ask for a passphrase", remedy=f"Set {variables[0]}."))
     return str(typer.prompt("New passphrase", hide_input=True, confirmation_prompt=True, err=True))
+
+
+def asking_first[T](action: Callable[..., T], yes: bool) -> T:
+    """Call an action that takes `yes`. If it wants confirming and there is a terminal, ask and call it again."""
+    try:
+        return action(yes=yes)
+    except Unconfirmed as unconfirmed:
+        if not sys.stdin.isatty():
+            raise
+        tell(f"{unconfirmed.consequence[0].upper()}{unconfirmed.consequence[1:]}.")
+        confirm(unconfirmed.question, yes=False)
+    return action(yes=True)
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -64,6 +64,8 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
         say(f"... and {len(standings.rows) - len(rows):,} more; --json gives them all.")
     if not standings.final and any(row.estimate is not None for row in rows):
         say("These are interim scores, rounded to four significant digits.")
+    if standings.notes:
+        say(wording.sentence(standings.notes), color="yellow")
     if standings.bands_by == "paired":
         say("Bands come from the paired bootstrap, which can tell apart submissions whose own intervals overlap.")
 

@@ -55,6 +55,7 @@ def print_leaderboard(board: Leaderboard, layout: Layout, as_json: bool) -> None
     if as_json:
         print_json(msgspec.structs.asdict(board) | {"rows": board.rows})
     elif layout == "csv":
+        tell_notes(board.standings[-1].notes)
         typer.echo(as_csv(board), nl=False)
     elif layout == "markdown":
         typer.echo(safe(as_markdown(board)), nl=False)

@@ -7,7 +7,7 @@ import typer
 
 from evalledger.ledger.reading.times import parse_time
 from evalledger.schemas.errors import BadInput
-from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, TaskName, Visibility
+from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, Split, TaskName, Visibility
 
 
 def _scoring(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -30,6 +30,10 @@ class ScoringFlags:
     failure_value: Annotated[float | None, _scoring("What a missing or failed prediction scores.")] = None
     classes: Annotated[str | None, _scoring("The classes, in order.", metavar="A,B,...")] = None
     group_by: Annotated[str | None, _scoring("Resample whole groups of this truth column.", metavar="COLUMN")] = None
+    split: Annotated[
+        Split | None,
+        _scoring("`none` scores all items. With feedback the default is `required`: one is drawn if need be."),
+    ] = None
     bootstrap_samples: Annotated[
         int | None, _scoring("Resamples per interval.", "--bootstrap-samples", "--resamples")
     ] = None
@@ -61,6 +65,15 @@ class ChallengeFlags:
     visibility: Annotated[Visibility | None, _challenge("Whether the truth is sealed, or public at once.")] = None
     closes_at: Annotated[str | None, _challenge("The deadline, with a zone.", metavar="TIME")] = None
     max_submissions: Annotated[int | None, _challenge("Per author, replaced and withdrawn ones included.")] = None
+    max_per_day: Annotated[int | None, _challenge("Submissions per team and UTC day. With feedback, 5 by default.")] = (
+        None
+    )
+    ranked_per_team: Annotated[int | None, _challenge("How many of a team's last submissions rank. By default 1.")] = (
+        None
+    )
+    opening_hours: Annotated[
+        int | None, _challenge("How long after the close scoring waits for unopened hash-only entries. By default 48.")
+    ] = None
     feedback: Annotated[Feedback | None, _challenge("Whether scores may be published while it is open.")] = None
     prospective: Annotated[bool, _challenge("The truth comes after the close, as for forecasts.", "--prospective")] = (
         False

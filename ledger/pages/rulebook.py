@@ -13,6 +13,10 @@ PHASES = {
     "revealed": "Truth revealed",
 }
 
+_SPLITS = {
+    "required": "Feedback is on the public rows, and the final ranks on the private ones",
+    "none": "None: every score is on all items",
+}
 _LISTED = 30
 
 
@@ -64,9 +68,17 @@ def _taking_part(rules: Rules) -> Iterator[tuple[str, str]]:
     else:
         yield "Truth", "Sealed after the close, as for a forecast" if rules.prospective else "Sealed until the reveal"
         yield "Feedback", "Interim scores while open" if rules.feedback == "scores" else "No scores before the close"
+        if rules.split:
+            yield "Split", _SPLITS[rules.split]
+        if rules.opening_hours:
+            yield "Hash-only entries", f"May be opened for {counted(rules.opening_hours, 'hour')} from the close"
     yield "Deadline", f"{moment(rules.closes_at)}, as first published" if rules.closes_at else "None"
     limit = f"at most {counted(rules.max_submissions, 'submission')} each" if rules.max_submissions else "no limit"
     yield "Entry", f"{'Open to anyone' if rules.enrolment == 'open' else 'By invitation'}, {limit}"
+    if rules.max_per_day:
+        yield "Daily limit", f"{counted(rules.max_per_day, 'submission')} a team, counted from 00:00 UTC"
+    if rules.ranked_per_team:
+        yield "Ranked", f"Each team's last {counted(rules.ranked_per_team, 'submission')}"
 
 
 def _material(rules: Rules) -> Iterator[tuple[str, str]]:

@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile, tiles_of
-from evalledger.ledger.api.sealing import Sealing
+from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.bundling import write_bundle
 from evalledger.ledger.files import PathLike
 from evalledger.ledger.pages.destinations import Destination, destination_at
 from evalledger.ledger.pages.site import Resource, Site
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.served import mark_served
 from evalledger.ledger.store.writer import require_signed
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.primitives import Positive
@@ -44,11 +45,13 @@ class _Inventory(msgspec.Struct):
     files: list[str]
 
 
-def write_site(ledger: Sealing, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
+def write_site(ledger: Ledger, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
     """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
     site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
     ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
+    mark_served(ledger.folder)
     for publication in database.publications():
+        ledger.anchor_standings(publication.body.rules.id, "Nothing was written. Try again.")
         if ledger.state_for(publication.body.rules.id).is_public:
             ledger.release(ledger.state(publication.body.rules.id))
     with database.snapshot():

@@ -11,6 +11,7 @@ from evalledger.schemas.entries import (
     Close,
     Disclosure,
     Extension,
+    Link,
     Opened,
     Publication,
     Reveal,
@@ -87,6 +88,8 @@ def _event(entry: Entry[Any]) -> Moment:
             return told("milestone", "Truth sealed", f"The answers are fixed by the commitment {commitment[:16]}…")
         case Amendment(reason=reason):
             return told("mishap", "Truth corrected", "The earlier truth and its standings stay on record.", reason)
+        case Link(benchmark=other):
+            return told("mishap", f"Same answers as {other}", "Its scores count as feedback here too.")
         case Extension(closes_at=closes_at, reason=reason):
             return told("mishap", "Deadline extended", f"To {moment(closes_at)}.", reason)
         case Close():

@@ -60,6 +60,7 @@ class Viewer:
                 return seen
             for _, entry in self._database.entries(subject, last=added):
                 state.apply(entry)
+            state.linked_scores = self._database.scores_of(state.linked)
         if state is None:
             return None
         anchors = self._dated_anchors()

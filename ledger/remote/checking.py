@@ -48,7 +48,7 @@ class Checking(Authoring):
 
     def _obstacles(self, shown: Shown, notes: list[str]) -> Iterator[str]:
         state, rules, author, time = shown.state, shown.state.rules, "", time_now(shown.time)
-        if rules.enrolment != "open" or rules.max_submissions:
+        if rules.enrolment != "open" or rules.max_submissions or rules.max_per_day:
             try:
                 author = self.author
             except (BadInput, Refused) as error:  # a check needs no identity, and no passphrase

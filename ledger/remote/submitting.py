@@ -80,6 +80,7 @@ class Submitting(Authoring):
             state.apply(entry)
         submission = state.submissions[entry.index]
         submission.scores_seen = int(first_score is not None and first_score < entry.index)
+        state.linked_scores = sorted(filter(None, (self._shown(other).first_score for other in state.linked)))
         replaces = next((each.index for each in state.submissions.values() if each.replaced_by == entry.index), None)
         return Delivered(
             benchmark,

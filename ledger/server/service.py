@@ -10,6 +10,7 @@ from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.sequencer import Sequencer
 from evalledger.ledger.server.workers import HeldKey, Workers
 from evalledger.ledger.store.layout import VAULT
+from evalledger.ledger.store.served import mark_served
 from evalledger.ledger.store.shelves import LocalArtifacts
 
 
@@ -20,6 +21,7 @@ class Service:
         ledger.check_head()  # a locked key, or a copy that is behind its pin, is refused now and not at a request
         if not isinstance(ledger.vault.artifacts, LocalArtifacts):
             ledger.vault.artifacts.put(b"")  # and so is an object store that would take no upload
+        mark_served(ledger.folder)
         key = HeldKey(ledger)
         counts = {"writer": 1, "reader": 2, "checker": 2, "pages": 1, "bundler": 1}
         self._workers = {name: Workers(ledger, key, count, name) for name, count in counts.items()}

@@ -16,7 +16,7 @@ from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, decode_header, parse_body
+from evalledger.verify.record import Entry, decode_header, parse_body, subject_of
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -42,8 +42,10 @@ _SLICE_WITH = f"""
         UNION ALL {{named}}
         UNION ALL SELECT position FROM entries
             WHERE kind = '{Enrolled.kind}' AND subject = :subject AND author = :author
-        UNION ALL SELECT max(position) FROM entries
+        UNION ALL SELECT position FROM (SELECT position FROM entries
             WHERE kind = '{Submission.kind}' AND subject = :subject AND author = :author
+            ORDER BY position DESC LIMIT coalesce((SELECT json_extract(body, '$.rules.max_per_day') FROM entries
+                WHERE kind = '{Publication.kind}' AND subject = :subject), 1))
     ) ORDER BY position"""
 _NAMED = "SELECT position FROM entries WHERE subject = :subject AND name = :name"
 _SLICE = _SLICE_WITH.format(named=_NAMED)
@@ -204,7 +206,14 @@ class Database:
     def state(self, subject: str) -> BenchmarkState | None:
         """A benchmark with all of its submissions."""
         query = f"SELECT position, {BYTES} FROM entries WHERE subject = ? ORDER BY position"
-        return _fold(self.connection.execute(query, (subject,)))
+        if state := _fold(self.connection.execute(query, (subject,))):
+            state.linked_scores = self.scores_of(state.linked)
+        return state
+
+    def scores_of(self, benchmarks: Iterable[str]) -> list[int]:
+        """The indexes of these benchmarks' scores, in order."""
+        query = f"SELECT position FROM entries WHERE kind = '{Score.kind}' AND subject = ?"
+        return sorted(row[0] for each in benchmarks for row in self.connection.execute(query, (subject_of(each),)))
 
     def state_for(self, subject: str, name: str | None = None, author: str | None = None) -> BenchmarkState | None:
         """Just enough of a benchmark to judge an entry about this name and author, in O(log n)."""

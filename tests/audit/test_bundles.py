@@ -1,5 +1,6 @@
 """Step 11, for a bundle: it holds what the log calls for and nothing else, however it was zipped."""
 
+import csv
 import io
 import json
 import stat
@@ -69,8 +70,29 @@ def test_standings_that_readers_could_take_differently(operator, respell):
     assert outcome(operator.audit(data)) == "fail standings-mismatch"
 
 
+@pytest.mark.parametrize("name", ["README.txt", "standings.csv"])
+def test_the_readable_members_are_checked(operator, name):
+    doctored = operator.members()[name].replace(b"good", b"poor").replace(b"claim", b"proof")
+    assert outcome(operator.audit(operator.bundle({name: doctored}))) == "fail member-altered"
+    assert outcome(operator.audit(operator.bundle({name: None}))) == "fail member-missing"
+
+
+def test_the_standings_open_in_a_spreadsheet(operator):
+    rows = list(csv.DictReader(io.StringIO(operator.members()["standings.csv"].decode())))
+    assert [(row["rank"], row["name"], row["estimate"]) for row in rows] == [
+        ("1", "good", "0.875"),
+        ("2", "poor", "0.5"),
+    ]
+
+
+def test_a_bundle_cannot_borrow_an_earlier_format(operator):
+    members = {name: data for name, data in operator.members().items() if name not in ("README.txt", "standings.csv")}
+    operator.version = 1
+    assert outcome(operator.audit(zipped(operator.signed_members(members)))) == "fail format-mismatch"
+
+
 def test_nothing_rides_along(operator):
-    rider = {"README.txt": b"poor won"}
+    rider = {"NOTES.txt": b"poor won"}
     assert outcome(operator.audit(operator.bundle(rider))) == "fail member-unexpected"
     assert outcome(operator.audit(operator.bundle(after=rider))) == "fail member-unexpected"
     sealed = Operator().until("submitted")
@@ -92,7 +114,7 @@ def test_the_statement_names_every_member_as_it_is(operator):
 
 def test_the_statement_is_signed_by_the_logs_key_and_spelled_one_way(operator):
     digests = {name: sha256_hex(data) for name, data in operator.members().items()}
-    statement = encode_statement(digests, "birds", "public")
+    statement = encode_statement(digests, "birds", "public", 2)
     envelope = json.loads(dsse.sign_envelope(PAYLOAD_TYPE, statement, operator.key))
 
     def signed(payload, kind=PAYLOAD_TYPE):

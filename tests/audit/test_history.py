@@ -149,19 +149,22 @@ def test_a_body_left_out_changed_or_not_ours(operator):
     ],
     ids=["spaced", "unknown-key", "repeated-keys", "deep", "not-utf8"],
 )
-def test_entries_have_one_spelling(spoil):
-    operator = Operator().until("sealed")
+@pytest.mark.parametrize("version", [1, 2])
+def test_entries_have_one_spelling(spoil, version):
+    later = version == 2 and b"extra" in spoil(b"{}")
+    expected = "incomplete unsupported" if later else "fail body-malformed"
+    operator = Operator(version=version).until("sealed")
     header, body = operator.close().stored
     operator.lines[-1].header = spoil(header)
     assert outcome(operator.audit()) == "fail header-malformed"
     operator.lines.pop()
-    operator.append(spoil(body), kind="close", v=1)
-    assert outcome(operator.audit()) == "fail body-malformed"
-    operator = Operator()
+    operator.append(spoil(body), kind="close")
+    assert outcome(operator.audit()) == expected
+    operator = Operator(version=version)
     body = operator.publish().stored[1]
     operator.lines.pop()
     operator.append(spoil(body), kind="publish")
-    assert outcome(operator.audit()) == "fail body-malformed"
+    assert outcome(operator.audit()) == expected
 
 
 @pytest.mark.parametrize(
@@ -368,7 +371,7 @@ def test_an_unknown_entry_of_another_benchmark_does_not_touch_this_one(operator)
 
 def test_a_later_bundle_format_is_incomplete(operator):
     envelope = json.loads(operator.signed_members(operator.members())[ENVELOPE])
-    payload = base64.b64decode(envelope["payload"]).replace(b"bundle:v1", b"bundle:v2")
+    payload = base64.b64decode(envelope["payload"]).replace(b"bundle:v2", b"bundle:v3")
     later = json.dumps(envelope | {"payload": base64.b64encode(payload).decode()}).encode()
     assert outcome(operator.audit(operator.bundle(after={ENVELOPE: later}))) == "incomplete unsupported"
 

@@ -193,7 +193,7 @@ def test_a_mismatch_gives_both_values_and_a_last_bit_is_none():
 
 
 def test_false_feedback_is_caught_although_the_final_score_is_right():
-    operator = Operator().until("submitted", feedback="scores")
+    operator = Operator().until("submitted", feedback="scores", split="none")
     operator.score("poor", summary=Summary(0.9, (0.8, 1.0), 8, 0, True))
     operator.close()
     operator.score("poor")

@@ -28,7 +28,7 @@ def test_status_leads_through_the_cycle(cli, publish):
 
 
 def test_all_blind_orders(cli, publish):
-    publish("--feedback", "scores")
+    publish("--feedback", "scores", "--split", "none")
     cli("commit", "predictions", "b", "wrong2.csv", "--name", "first")
     interim = cli("score", "b", "--json").json
     assert (interim["final"], interim["rows"][0]["estimate"]) == (False, 0.8333)
@@ -67,6 +67,8 @@ def test_a_replaced_submission_stays_visible_and_counts(cli, publish):
     cli("commit", "predictions", "b", "wrong1.csv", "--name", "n", "--author", "t")
     cli("close", "b")
     cli("score", "b")
+    assert rows(cli)["m", first]["estimate"] is None
+    cli("reveal", "b", "--yes")
     assert (rows(cli)["m", first]["reasons"], rows(cli)["m", first]["estimate"]) == (["replaced"], 1)
     assert cli("report", "b", f"m@{first}", "--json").json["rank_eligible"] is False
 
@@ -157,7 +159,11 @@ def test_a_manifest_is_kept_as_given_and_flags_may_only_add(cli, tables):
     Path("manifest.json").write_text(text)
     assert "$.primary_metric.name" in cli("publish", "manifest.json", "--metric", "accuracy", "--yes", expect=2).err
     rules = cli("publish", "manifest.json", "--seed", 2**70, "--yes", "--json").json["rules"]
-    assert (rules["bootstrap_seed"], rules["classes"], rules["bootstrap_samples"]) == (str(2**70), ["a", "b"], 2000)
+    assert (rules["bootstrap_seed"], rules["task"]["settings"]["classes"], rules["bootstrap_samples"]) == (
+        str(2**70),
+        ["a", "b"],
+        2000,
+    )
     assert refusal(cli, "publish", "manifest.json", "--yes")["code"] == "duplicate-publication"
     cli("export", "b", "--out", "b.zip")
     with zipfile.ZipFile("b.zip") as bundle:
@@ -253,7 +259,7 @@ def test_a_split_keeps_private_rows_for_the_final_score(cli, tables):
     assert [(row["estimate"], row["n"]) for row in cli("score", "b", "--json").json["rows"]] == [(0.25, 4)]
     cli("close", "b")
     Path("unsplit.csv").write_text("\n".join([header, *lines]))
-    assert "split" in cli("amend", "b", "unsplit.csv", "--reason", "a typo", expect=2).err
+    cli("amend", "b", "unsplit.csv", "--reason", "a typo")
     assert [(row["estimate"], row["n"]) for row in cli("score", "b", "--json").json["rows"]] == [(1, 8)]
     cli("verify")
 
@@ -317,7 +323,7 @@ def test_much_of_a_sealed_truth_is_as_bad_as_all_of_it(cli, publish):
     for arguments in (["truth.csv", "wrong0.csv", "--classes", "b,a"], ["part-truth.csv", "part-wrong0.csv"]):
         assert refusal(cli, "evaluate", *arguments)["code"] == "truth-sealed-elsewhere"
     Path("other.csv").write_text("id,label\n" + "".join(f"i{n},{'ab'[n // 6]}\n" for n in range(12)))
-    cli("evaluate", "other.csv", "wrong0.csv")
+    cli("evaluate", "other.csv", "wrong0.csv", "--yes")
 
 
 def test_a_truth_column_beside_a_models_output_is_not_scored(cli, tables):

@@ -111,7 +111,7 @@ def test_mnist_correction_keeps_both_standings(cli):
     cli("commit", "predictions", "mnist", half, "--name", "half", "--by-position")
     cli("close", "mnist")
     cli("score", "mnist")
-    cli("amend", "mnist", data / "mnist.truth.corrected.csv", "--reason", "label errors")
+    cli("amend", "mnist", data / "mnist.truth.corrected.csv", "--reason", "label errors", "--yes")
     cli("reveal", "mnist", "--yes")
     first, second = cli("leaderboard", "mnist", "--json").json["standings"]
     scores = [(row["estimate"], row["n"]) for each in (first, second) for row in each["rows"] if row["name"] == "cnn"]

@@ -225,7 +225,7 @@ def signed_again(members):
     """As the operator could, so that the envelope is not what gives the tampering away."""
     (key_file,) = (GOLDEN / "ledger/private/keys").iterdir()
     digests = {name: checker.sha256(data) for name, data in members.items() if name != checker.ENVELOPE}
-    statement, key = encode_statement(digests, "birds", "public"), SigningKey.parse(key_file.read_text())
+    statement, key = encode_statement(digests, "birds", "public", 1), SigningKey.parse(key_file.read_text())
     return members | {checker.ENVELOPE: sign_envelope(checker.PAYLOAD_TYPE, statement, key)}
 
 

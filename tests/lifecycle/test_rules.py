@@ -225,6 +225,7 @@ def test_every_reason_for_having_no_rank():
     operator.submit("crash", declared({}), failure="it crashed")
     operator.close()
     operator.open("opened")
+    operator.now += timedelta(hours=48)
     operator.score("good")
     operator.open("tardy")
     operator.submit("after", late=True)
@@ -247,6 +248,8 @@ def test_every_reason_for_having_no_rank():
 def test_an_opening_after_the_reveal_never_ranks():
     operator = Operator().until("sealed")
     operator.submit("hidden", hash_only=True)
+    operator.close()
+    operator.now += timedelta(hours=48)
     operator.reveal()
     operator.open("hidden")
     assert places(operator) == {"hidden": (None, "blind", "opened-late")}

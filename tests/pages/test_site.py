@@ -118,7 +118,7 @@ def test_pages_follow_the_log_and_the_clock(tmp_path):
         assert "replaced by a later submission" in board(site).text
         now[0] += timedelta(hours=2)
         assert board(site).says_in_order("Closed", "2 submissions committed", "Deadline passed")
-        ledger.score("birds")
+        ledger.score("birds", yes=True)
         ledger.reveal("birds")
         fresh = Site(ledger)
         assert all(site.get(path) == fresh.get(path) for path in fresh.paths())
@@ -242,7 +242,7 @@ def test_mnist_shows_both_standings(ledger):
     ledger.publish({"id": "birds", "task": "classification"}, items=data / "mnist.truth.csv")
     ledger.commit_truth("birds", data / "mnist.truth.csv")
     ledger.commit_predictions("birds", data / "mnist_test_set_pyx.npy", name="a", table=TableOptions(by_position=True))
-    ledger.amend("birds", data / "mnist.truth.corrected.csv", reason="label errors")
+    ledger.amend("birds", data / "mnist.truth.corrected.csv", reason="label errors", yes=True)
     finish(ledger)
     assert board(Site(ledger)).says_in_order("version 2, corrected label errors", "0.9928", "as first sealed", "0.9913")
 
@@ -272,5 +272,7 @@ def test_a_signed_commitment_that_was_never_opened(ledger):
     entry = ledger.append(
         "birds", Submission(new_nonce(), **fields, signature=signature, late=False, failure=None)
     ).entry
-    ledger.reveal("birds")
+    ledger.close("birds")
+    with Ledger(ledger.folder, clock=lambda: datetime.now(UTC) + timedelta(hours=49)) as later:
+        later.reveal("birds")
     assert submission(Site(ledger), entry).says_in_order("Not ranked", "never opened", "who signed it", "c" * 64)

@@ -66,7 +66,7 @@ def worked_example():
     append(entries.Withdrawal, "reading", 3, "wrong scan", sign("author", message))
     append(entries.Reveal, None)
     checkpoint = sign_note(Checkpoint(names["first"], len(log), frontier.root()).text(), [keys["second"]]).encode()
-    statement = encode_statement({bundle.CHECKPOINT: sha256_hex(checkpoint)}, "phantom", "public")
+    statement = encode_statement({bundle.CHECKPOINT: sha256_hex(checkpoint)}, "phantom", "public", 2)
     return {
         "about": "Test keys: never trust them. Each root is that of the log up to and including its entry.",
         "keys": {role: {"seed": f"{seed:02x}" * 32, "vkey": vkeys[role]} for seed, role in enumerate(keys, 1)},

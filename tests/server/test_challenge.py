@@ -82,7 +82,7 @@ def test_every_command_against_a_server(cli, ledger, url):
     assert cli("open", "birds", *server, "--json").json == cli("open", "birds", "ann", *server, "--json").json
     ledger.score("birds")
     (status,) = cli("status", *server, "--json").json["benchmarks"]
-    assert (status["phase"], status["submissions"], status["scores"]) == ("closed", 4, 4)
+    assert (status["phase"], status["submissions"], status["scores"]) == ("closed", 4, 1)
     rows = cli("leaderboard", "birds", *server, "--json").json["rows"]
     assert [(row["name"], row["rank"], row["estimate"]) for row in rows if row["rank"]] == [("ann", 1, 0.9)]
     assert cli("verify", url, "--key", ledger.key, "--json", expect=3).json["findings"][0]["code"] == "truth-sealed"

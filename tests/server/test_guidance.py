@@ -61,7 +61,10 @@ def test_the_server_s_log_has_whole_sentences(caplog):
 def test_hash_only_entrants_hear_when_to_open_and_when_it_is_too_late(cli, monkeypatch, by_deadline):
     clock = Clock(datetime.now(UTC) - timedelta(hours=2))
     rules = {"closes_at": (clock.now + timedelta(hours=1)).isoformat()} if by_deadline else {}
-    with organiser(init={"clock": clock}, feedback="scores", **rules) as ledger, serving(ledger) as url:
+    with (
+        organiser(init={"clock": clock}, feedback="scores", opening_hours=1, **rules) as ledger,
+        serving(ledger) as url,
+    ):
         ann, bob = Team(ledger, "ann"), Team(ledger, "bob")
         ann.commit(url, name="plain")
         ledger.score("birds")
@@ -82,7 +85,10 @@ def test_hash_only_entrants_hear_when_to_open_and_when_it_is_too_late(cli, monke
         assert cli(*step[1:]).err == ""
         assert "ledger leaderboard" in cli("status", *server).out
         assert ledger.status().benchmarks[0].unopened == 1
-        ledger.score("birds")
+        with pytest.raises(Refused, match="bob committed by hash alone"):
+            ledger.score("birds", yes=True)
+        clock.advance(hours=4)
+        ledger.score("birds", yes=True)
         assert cli(*step[1:]).err == ""  # a repeat of an opening that was in time
 
         monkeypatch.setenv("LEDGER_HOME", str(bob.home))

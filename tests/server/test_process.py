@@ -2,10 +2,11 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import httpx
 
-from evalledger.ledger import verify
+from evalledger.ledger import Ledger, verify
 from support.server import HTTP, Team, post, predictions, serve_command
 
 FAST = "--author-rate", 10**6, "--address-rate", 10**6
@@ -38,7 +39,9 @@ def test_killing_the_server_under_load_loses_no_acknowledged_entry(ledger):
     with serve_command(ledger, *FAST) as (_, url):
         receipts += [post(url, *signed).raise_for_status().content for signed in last.values()]
         assert not list(ledger.vault.folder.glob(".partial-*"))
-        ledger.reveal("birds")
+        ledger.close("birds")
+        with Ledger(ledger.folder, home=ledger.home, clock=lambda: datetime.now(UTC) + timedelta(hours=49)) as later:
+            later.reveal("birds")
         verdict = verify(url, key=ledger.key, since=receipts)
     assert (verdict.status, len(verdict.rows)) == ("pass", len(receipts) + 3)
 

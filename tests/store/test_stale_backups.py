@@ -94,8 +94,8 @@ def test_damaged_files_of_a_newer_folder_are_made_good_from_the_backup(cli, went
 def test_each_benchmark_needs_its_own_bundle(cli, refused, publish, went_on):
     publish("c")
     went_on("close b", "reveal c --yes", "export b --out b.zip", "export c --out c.zip")
-    assert "1 publish, 1 truth, 1 reveal" in refused("restore", "backup", "--catch-up", "b.zip")["message"]
-    assert cli("restore", "backup", "--catch-up", "b.zip", "--catch-up", "c.zip", "--json").json["entries"] == 9
+    assert "1 publish, 1 truth, 1 link, 1 reveal" in refused("restore", "backup", "--catch-up", "b.zip")["message"]
+    assert cli("restore", "backup", "--catch-up", "b.zip", "--catch-up", "c.zip", "--json").json["entries"] == 11
 
 
 def test_a_bundle_does_not_bring_a_rotated_key(refused, went_on):

@@ -138,7 +138,7 @@ def test_bundles_pass_across_a_rotation_and_a_passphrase(cli, refused, sealed, m
 @pytest.mark.parametrize("in_wal", [False, True])
 def test_a_newer_format_is_refused_untouched(cli, files_in, in_wal):
     with closing(sqlite3.connect(".ledger/ledger.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
         if not in_wal:
             connection.close()
         shutil.copytree(".ledger", "newer")  # with its WAL, as a newer release that was killed would leave it

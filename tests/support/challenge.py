@@ -85,6 +85,8 @@ class Challenge:
         """Needs a deadline in the manifest."""
         ledger, ada = self.ledger, key_of("ada")
         self.seal().submit("good")
+        ledger.publish({"id": "again", "task": "classification"}, items=self.truth_file)
+        ledger.commit_truth("again", self.truth_file)
         ledger.enrol(self.id, "ada", str(ada.verifier))
         self.submit_signed("ada", ada, POOR, hash_only=True)
         ledger.extend(self.id, "2099-06-01T00:00:00Z", reason="an outage")

@@ -41,19 +41,22 @@ from evalledger.schemas.manifest import Manifest
 from evalledger.schemas.models import Declaration
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile, format_time
+from evalledger.schemas.v1 import rules as v1
 from evalledger.verify import record
 from evalledger.verify.audit.bundle import encode_statement
 from evalledger.verify.audit.steps import AuditOptions
 from evalledger.verify.audit.trust import Trust
 from evalledger.verify.examiner import Examiner, encode_document, summary_of
 from evalledger.verify.items import Items
+from evalledger.verify.lifecycle.rules import rounded_summary
 from evalledger.verify.lifecycle.state import BenchmarkState, lookup_keys
 from evalledger.verify.material import decode_opening, encode_opening
+from evalledger.verify.readable_members import readable_members
 from evalledger.verify.resolution import resolve
 from evalledger.verify.results import results_of
-from evalledger.verify.scoring.arrays import CODES, encode_array
+from evalledger.verify.scoring.arrays import CODES, FLAGS, encode_array
 from evalledger.verify.standings import leaderboard
-from support.table_rules import changed_rules
+from support.table_rules import changed_rules, in_format_1
 
 ORIGIN = "example.org/log"
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -67,8 +70,10 @@ def key_of(name, seed=None):
     return SigningKey(name, hashlib.sha256((seed or name).encode()).digest())
 
 
-def labels(codes):
-    return {"data/label.npy": encode_array(np.array(codes), CODES)}
+def labels(codes, **flags):
+    """Keywords are the truth's arrays of flags, such as `private`."""
+    arrays = {f"data/{name}.npy": encode_array(np.array(rows, dtype=bool), FLAGS) for name, rows in flags.items()}
+    return {"data/label.npy": encode_array(np.array(codes), CODES)} | arrays
 
 
 def declared(files, observed=None, run=None):
@@ -107,7 +112,8 @@ class Line:
 
 
 class Operator:
-    def __init__(self, *, benchmark="birds", predecessor=None):
+    def __init__(self, *, benchmark="birds", predecessor=None, version=2):
+        self.version = version
         self.benchmark, self.now, self.lines, self.files = benchmark, START, [], {}
         self.key = self.first_key = key_of(ORIGIN)
         self._counter = itertools.count()
@@ -123,7 +129,7 @@ class Operator:
         self.now += timedelta(seconds=1)
         kind = header.get("kind") or body.kind
         subject = LEDGER_SUBJECT if kind in entries.LEDGER_BODIES else self.subject
-        version = 1 if subject == LEDGER_SUBJECT else 2
+        version = 1 if subject == LEDGER_SUBJECT else self.version
         digest = sha256_hex(Line(b"", body).stored[1])
         honest = entries.Header(digest, len(self.lines), kind, self.prev, subject, format_time(self.now), version)
         self.lines.append(Line(msgspec.structs.replace(honest, **header), body))
@@ -153,11 +159,17 @@ class Operator:
         state = None
         for index, line in enumerate(self.lines):
             with suppress(AttributeError, KeyError):
-                entry = record.Entry(index, line.header.time, line.leaf, line.body)
-                if line.header.subject == self.subject and isinstance(line.body, entries.Publication):
+                body = line.body.upgraded() if isinstance(line.body, v1.Publication) else line.body
+                entry = record.Entry(index, line.header.time, line.leaf, body)
+                if line.header.subject == self.subject and isinstance(body, entries.Publication):
                     state = state or BenchmarkState(entry)
                 elif line.header.subject == self.subject and line.body.kind in entries.BENCHMARK_BODIES:
                     state.apply(entry)
+        if state:
+            linked = [(record.subject_of(other), "score") for other in state.linked]
+            state.linked_scores = [
+                n for n, line in enumerate(self.lines) if linked and (line.header.subject, line.header.kind) in linked
+            ]
         return state
 
     # The material
@@ -209,6 +221,8 @@ class Operator:
         items = self.put(Items.of(ids).data if listed is None else listed)
         resolved = resolve(msgspec.convert(manifest, Manifest), items=items, item_count=len(ids))
         source = None if file is None else self.put(file if isinstance(file, bytes) else _json(manifest | file))
+        if self.version == 1:
+            return self.add(v1.Publication, in_format_1(resolved, **dict(rules)), source)
         return self.add(entries.Publication, changed_rules(resolved, **dict(rules)), source)
 
     def truth(self, content=TRUTH):
@@ -262,7 +276,8 @@ class Operator:
             edit(report)
         sealed = {"report.json": encode_document(report)} | {f"data/{path}": data for path, data in attached.items()}
         commitment = self.seal("report", files(sealed) if files else sealed)
-        target, summary = state.current[name].index, summary_of(report, final=final)
+        target, summary = state.current[name].index, summary_of(report)
+        summary = rounded_summary(summary) if state.has_rounded_summary(final=final) else summary
         body = entries.Score(self._fresh()[:32], name, target, version, final, summary, commitment)
         return self.append(msgspec.structs.replace(body, **fields))
 
@@ -313,16 +328,19 @@ class Operator:
         opened = state is not None and (state.is_public or audience == "auditor")
         own = (self.subject, LEDGER_SUBJECT)
         shown = [getattr(line.header, "subject", own[0]) in own for line in self.lines]
-        return {
-            bundle.CHECKPOINT: self.signed(),
-            bundle.HEADERS: b"".join(header + b"\n" for header, _ in stored),
-            bundle.BODIES: b"".join(body * show + b"\n" for (_, body), show in zip(stored, shown, strict=True)),
-            bundle.STANDINGS: self._standings(state, opened),
-        } | self._called_for(state, opened)
+        return (
+            {
+                bundle.CHECKPOINT: self.signed(),
+                bundle.HEADERS: b"".join(header + b"\n" for header, _ in stored),
+                bundle.BODIES: b"".join(body * show + b"\n" for (_, body), show in zip(stored, shown, strict=True)),
+            }
+            | self._standings(state, opened)
+            | self._called_for(state, opened)
+        )
 
     def signed_members(self, members, audience="public"):
         digests = {name: sha256_hex(data) for name, data in members.items()}
-        statement = encode_statement(digests, self.benchmark, audience)
+        statement = encode_statement(digests, self.benchmark, audience, self.version)
         return members | {bundle.ENVELOPE: dsse.sign_envelope(bundle.PAYLOAD_TYPE, statement, self.key)}
 
     def bundle(self, before=(), after=(), audience="public"):
@@ -375,8 +393,9 @@ class Operator:
         with suppress(EvalLedgerError, AttributeError, IndexError):
             time = self.lines[-1].header.time
             results = results_of(Examiner(state, self), time, opened=opened)
-            return canonical_json(leaderboard(state, results, time=time).published())
-        return b"{}"
+            standings = leaderboard(state, results, time=time).published()
+            return {bundle.STANDINGS: canonical_json(standings)} | readable_members(self.version, standings)
+        return {bundle.STANDINGS: b"{}"}
 
     def _node(self):
         frontier = merkle.Frontier()

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from evalledger.schemas.manifest import SCORER_VERSION, Metric, Rules, TaskRules, TaskSettings
+from evalledger.schemas.v1 import rules as v1
 
 
 def table_rules(classes=None, metric=None, *, scorer_version=SCORER_VERSION, **changes):
@@ -34,3 +35,9 @@ def changed_rules(rules, **changes):
     task.name, settings["task"] = ("external", name) if scorer == "external" else (name, None)
     task.settings = replace(task.settings, **settings)
     return replace(rules, task_rules=task, **changes)
+
+
+def in_format_1(rules, **changes):
+    """The rules as release 0.1.0 would have published them."""
+    fields = {field: getattr(rules, field) for field in v1.Rules.__struct_fields__}
+    return v1.Rules(**fields | {"rules_version": 1, "scorer_version": 1, "comparison": "overlap"} | changes)

@@ -49,7 +49,7 @@ def test_only_a_correction_may_drop_items(refused):
 def test_a_split_is_public_and_private_or_passed_over(refused):
     other = TRUTH | {"split": ["test"] * 4}
     assert "private.npy" not in settle(other).files
-    assert "Passed over" in settle(other).notes[0]
+    assert "All 4 rows are scored together (4 'test')" in settle(other).notes[0]
     assert "unknown split" in str(refused(settle, other, options=TableOptions(split_column="split")))
     assert "row 2: unknown split 'x'" in str(refused(settle, TRUTH | {"split": ["public", "x", "private", "public"]}))
     assert "every row" in str(refused(settle, TRUTH | {"split": ["public"] * 4}))

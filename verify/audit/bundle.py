@@ -12,12 +12,14 @@ from evalledger.commitments.canonical import canonical_json_without_floats, pars
 from evalledger.commitments.digests import chunks, digest_of_chunks
 from evalledger.schemas import bundle
 from evalledger.schemas.errors import Malformed, Refused, Unsupported
+from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
 from evalledger.verify.comparing import differences
 from evalledger.verify.material import MAX_OPENING_BYTES
+from evalledger.verify.readable_members import readable_members
 from evalledger.verify.record import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
 
 MAX_CHECKPOINT_BYTES = 1 << 12
@@ -25,6 +27,7 @@ MAX_CHECKPOINT_BYTES = 1 << 12
 DOCUMENT_SLACK = 1 << 20
 BYTES_PER_MEMBER = 256
 BYTES_PER_PLACING = 1024
+_READABLE = {1: set(), 2: {bundle.README, bundle.STANDINGS_CSV}}
 
 
 class Members(Protocol):
@@ -38,12 +41,12 @@ class Members(Protocol):
     def read(self, name: str, limit: int) -> bytes: ...
 
 
-def encode_statement(members: Mapping[str, str], benchmark: str, audience: bundle.Audience) -> bytes:
+def encode_statement(members: Mapping[str, str], benchmark: str, audience: bundle.Audience, version: int) -> bytes:
     """The statement for members given as name and SHA-256."""
     subject = [bundle.Member(name, bundle.MemberDigest(members[name])) for name in sorted(members)]
     predicate = bundle.Predicate(benchmark, audience)
     return canonical_json_without_floats(
-        bundle.Statement(bundle.STATEMENT_TYPE, subject, bundle.PREDICATE_TYPE, predicate)
+        bundle.Statement(bundle.STATEMENT_TYPE, subject, f"{bundle.PREDICATE_PREFIX}{version}", predicate)
     )
 
 
@@ -56,7 +59,7 @@ class BundleSource:
         self._envelope_bytes = self._read(bundle.ENVELOPE, DOCUMENT_SLACK + BYTES_PER_MEMBER * len(members.names))
         self._envelope = dsse.parse_envelope(self._envelope_bytes)
         # Until step 11 checks its signature, the statement only says where to look.
-        self._statement = _parse_statement(self._envelope)
+        self._statement, self._version = _parse_statement(self._envelope)
         self.only: str | None = subject_of(self._statement.predicate.benchmark)
         self.access: Access = "auditor" if self._statement.predicate.audience == "auditor" else "none"
 
@@ -90,8 +93,10 @@ class BundleSource:
         if findings.status == "fail" or findings.has(Unsupported.code):
             return
         (benchmark,) = benchmarks
+        if self._version != benchmark.state.rules.rules_version:
+            findings.fail("format-mismatch", "the bundle is not in the format of its benchmark", file=bundle.ENVELOPE)
         self._check_standings(benchmark, findings)
-        for name in sorted(set(self._members.names) - self._used):
+        for name in sorted(set(self._members.names) - self._used - _READABLE[self._version]):
             findings.fail("member-unexpected", "nothing in the log calls for this member", file=name)
         if self.access == "auditor" and not any(entry.body.recipient for entry in benchmark.state.disclosures):
             findings.fail("disclosure-unrecorded", "the truth was opened to an auditor with no entry that says so")
@@ -128,6 +133,14 @@ class BundleSource:
             for path, expected, found in islice(differences(derived, stated), 20):
                 message = f"the standings differ from the recomputed ones at {path}"
                 findings.fail("standings-mismatch", message, file=bundle.STANDINGS, expected=expected, found=found)
+            if not findings.has("standings-mismatch"):
+                # From the stated numbers, since ours may differ in a last digit.
+                self._check_readable(msgspec.convert(stated, bundle.PublishedStandings), findings)
+
+    def _check_readable(self, standings: bundle.PublishedStandings, findings: Findings) -> None:
+        for name, expected in readable_members(self._version, standings).items():
+            if self._read(name, len(expected) + DOCUMENT_SLACK) != expected:
+                findings.fail("member-altered", "the member is not what the format prescribes", file=name)
 
     def _lines(self, name: str, limit: int) -> Iterator[bytes]:
         self._require(name)
@@ -146,18 +159,20 @@ class BundleSource:
             raise Refused("member-missing", f"not a whole bundle: {name} is missing")
 
 
-def _parse_statement(envelope: dsse.UnverifiedEnvelope) -> bundle.Statement:
+def _parse_statement(envelope: dsse.UnverifiedEnvelope) -> tuple[bundle.Statement, int]:
     document = parse_json(envelope.payload)
     if envelope.payload_type != bundle.PAYLOAD_TYPE or not isinstance(document, dict):
         raise Malformed("the envelope does not hold an in-toto statement")
     kind = str(document.get("predicateType"))
-    if kind != bundle.PREDICATE_TYPE and kind.startswith(bundle.PREDICATE_TYPE.removesuffix("1")):
+    version = {f"{bundle.PREDICATE_PREFIX}{each}": each for each in range(1, FORMAT_VERSION + 1)}.get(kind, 0)
+    if not version and kind.startswith(bundle.PREDICATE_PREFIX):
         raise Unsupported("the bundle is of a later format than this release reads")
     try:
         statement = msgspec.convert(document, bundle.Statement)
     except msgspec.ValidationError as error:
         raise Malformed(f"not a bundle's statement: {error}") from error
     members = {member.name: member.digest.sha256 for member in statement.subject}
-    if envelope.payload != encode_statement(members, statement.predicate.benchmark, statement.predicate.audience):
+    benchmark, audience = statement.predicate.benchmark, statement.predicate.audience
+    if not version or envelope.payload != encode_statement(members, benchmark, audience, version):
         raise Malformed("the statement is not in its canonical form")
-    return statement
+    return statement, version

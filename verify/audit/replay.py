@@ -1,5 +1,6 @@
 """Steps 1 to 3: every header, the bodies that are due, and the life cycle."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
@@ -14,6 +15,7 @@ from evalledger.schemas.entries import (
     Body,
     Header,
     Publication,
+    Score,
 )
 from evalledger.schemas.errors import EvalLedgerError, Unsupported
 from evalledger.verify.audit.findings import Findings
@@ -21,7 +23,7 @@ from evalledger.verify.audit.signatures import Signatures
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of
-from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time
+from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time, subject_of
 
 StoredEntry = tuple[Any, ...]
 """A header's bytes and a body's (empty if withheld). A database's row goes on with its `derived_columns`."""
@@ -50,6 +52,7 @@ class Replay:
         self._nodes = bytearray()
         self._next_index = 0
         self._gaps: list[range] = []
+        self._scores: defaultdict[str, list[int]] = defaultdict(list)
 
     @property
     def size(self) -> int:
@@ -72,6 +75,8 @@ class Replay:
             self._read_all(entries)
         finally:
             self._signatures.finish()
+        for state in self.benchmarks.values():
+            state.linked_scores = sorted(index for other in state.linked for index in self._scores[subject_of(other)])
         for gap in self._gaps:
             self._findings.fail("entry-dropped", f"{len(gap):,} entries are missing from index {gap.start}", gap.start)
         if not self.size:
@@ -117,6 +122,8 @@ class Replay:
         if header.kind in (BENCHMARK_BODIES if header.subject == LEDGER_SUBJECT else LEDGER_BODIES):
             self._findings.fail("kind-misplaced", f"kind {header.kind} is filed under the wrong subject", position)
         self.subjects.add(header.subject)
+        if header.kind == Score.kind:
+            self._scores[header.subject].append(position)
 
     def _check_time(self, position: int, time: str) -> None:
         if not is_real_time(time):

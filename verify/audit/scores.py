@@ -11,8 +11,10 @@ from evalledger.schemas.entries import Score, Summary
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
+from evalledger.verify.audit.splits import check_splits
 from evalledger.verify.comparing import differences
 from evalledger.verify.examiner import Examiner, decode_report, encode_document, summary_of
+from evalledger.verify.lifecycle.rules import rounded_summary
 from evalledger.verify.lifecycle.state import SubmissionState
 from evalledger.verify.material import Committed
 from evalledger.verify.parallel import in_parallel
@@ -60,6 +62,8 @@ class ScoreAudit:
         for version, truth in enumerate(state.truths, 1):
             with self.findings.catching("truth-malformed", truth.index):
                 self._check_truth(version)
+        with self.findings.catching("truth-malformed"):
+            check_splits(self.examiner, self._sound_truths, self.findings)
         held = [submission for submission in state.submissions.values() if submission.opening != "awaited"]
         for checked in in_parallel(self._check_submission, held):
             for finding in checked.findings.as_list():
@@ -84,7 +88,7 @@ class ScoreAudit:
             for score in submission.scores:
                 if score.body.truth_version in self._sound_truths:
                     self._check_score(submission, score, checked)
-            if self.access == "auditor" or examiner.state.is_public:
+            if self._is_opened:
                 self._score_the_rest(submission, checked)
             if not checked.results:
                 examiner.check_predictions(submission)
@@ -104,10 +108,17 @@ class ScoreAudit:
             # Which release did the scoring is the one thing that a later release cannot recompute.
             report.provenance.evaluator_sha256 = recorded.provenance.evaluator_sha256
             self._compare(report, recorded, f"the report on {score.name}", entry, checked)
-            # An interim score is rounded from the recorded report: a last bit of ours could tip the rounding.
-            summary = summary_of(report if score.final else recorded, final=score.final)
+            # A score is rounded from the recorded report: a last bit of ours could tip the rounding.
+            rounded = self.examiner.state.has_rounded_summary(final=score.final, index=entry.index)
+            summary = rounded_summary(summary_of(recorded)) if rounded else summary_of(report)
             self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
+            if score.final and self._is_opened:
+                summary = summary_of(report)
             self._keep(submission, score.truth_version, report, summary, score.final, checked)
+
+    @property
+    def _is_opened(self) -> bool:
+        return self.access == "auditor" or self.examiner.state.is_public
 
     def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
         """An operator cannot change the standings by leaving a submission unscored."""
@@ -115,7 +126,7 @@ class ScoreAudit:
         if self.examiner.rules.scorer != "external":
             for version in filter(self._sound_truths.__contains__, versions):
                 report = self.examiner.compute_report(submission, version, final=True).report
-                self._keep(submission, version, report, summary_of(report, final=True), True, checked)
+                self._keep(submission, version, report, summary_of(report), True, checked)
         elif versions and not reasons_in_log(self.examiner.state, submission):
             message = f"{submission.name} has no region results, so its place is unknown"
             checked.findings.incomplete("score-absent", message, submission.index)

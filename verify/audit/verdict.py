@@ -12,7 +12,7 @@ from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Finding, Status
 from evalledger.verify.dating import Dating
 from evalledger.verify.lifecycle.state import BenchmarkState, is_key
-from evalledger.verify.standings import Leaderboard, Results, Row, leaderboard
+from evalledger.verify.standings import Leaderboard, Recomputed, Results, Row, leaderboard, notes_on
 
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -43,8 +43,18 @@ class AuditedBenchmark:
     @property
     def recomputed(self) -> int:
         """How many submissions had their score under the latest truth recomputed."""
+        return self.count("full") + self.count("aggregate")
+
+    def count(self, how: Recomputed) -> int:
+        """How many scores under the latest truth were checked in this way."""
         latest = len(self.state.truths)
-        return sum(version == latest and each.recomputed != "none" for (_, version), each in self.results.items())
+        return sum(version == latest and each.recomputed == how for (_, version), each in self.results.items())
+
+    @property
+    def notes(self) -> list[str]:
+        """Those of the latest standings, at no cost for ranks and bands."""
+        version = max(len(self.state.truths), 1)
+        return notes_on(self.state, self.results, version)
 
 
 @dataclass
@@ -127,6 +137,8 @@ def _describe(benchmark: AuditedBenchmark) -> dict[str, Any]:
         "phase": board.phase,
         "rules": benchmark.state.rules,
         "truth_version": len(benchmark.state.truths),
+        "notes": board.standings[-1].notes,
+        "recomputed": {how: benchmark.count(how) for how in ("full", "aggregate")},
         "earlier_standings": board.standings[:-1],
         "events": [
             {"entry": event.index, "time": event.time, "kind": event.body.kind, "body": event.body}

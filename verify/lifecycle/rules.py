@@ -1,6 +1,7 @@
 """Whether an entry may follow a benchmark's state. Every refusal has its own code."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from evalledger.commitments.keys import parse_vkey
@@ -24,6 +25,7 @@ from evalledger.schemas.entries import (
     Withdrawal,
 )
 from evalledger.schemas.errors import Malformed, Refused
+from evalledger.schemas.primitives import format_time
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, is_key
 from evalledger.verify.record import (
     is_real_time,
@@ -34,7 +36,8 @@ from evalledger.verify.record import (
 from evalledger.verify.resolution import incoherences
 
 BAD_SIGNATURE = "the author's signature is missing or does not hold"
-FEEDBACK_DIGITS = 4
+PUBLIC_DIGITS = 4
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 MAX_TRUTH_VERSIONS = 100  # each one has every submission scored again
 
 
@@ -125,13 +128,38 @@ def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, l
             f"{author} has made the {rules.max_submissions} submission(s) that {rules.id} allows each author",
             None if is_key(author) else "To commit on a team's behalf, name the team with --author.",
         )
+    if rules.max_per_day and not closed:
+        recent = state.by_team.get(author, [])[-rules.max_per_day :]
+        if len(recent) == rules.max_per_day and recent[0].time[:10] == time[:10]:
+            message = f"{author} has made the {rules.max_per_day} submission(s) that {rules.id} allows in a day"
+            raise Refused("daily-limit", message, "The next day begins at 00:00 UTC.")
 
 
-def rounded_for_feedback(summary: Summary) -> Summary:
-    """Scores published while submissions are open are cut short, since a long one can spell out labels."""
+def admit_final_results(state: BenchmarkState, time: str, opening_hours: int | None) -> None:
+    """The first final score or the reveal shuts out what is unopened, so its authors get time to open it."""
+    if opening_hours is None or state.has_final_score or state.is_public or not (unopened := state.unopened()):
+        return
+    closed = min(filter(None, (time, state.closes_at, state.close.time if state.close else None)))
+    period = timedelta(hours=opening_hours)
+    if datetime.fromisoformat(time) - datetime.fromisoformat(closed) < period:
+        names = ", ".join(each.name for each in unopened[:10]) + (" and others" if unopened[10:] else "")
+        first = "" if state.is_closed(time) else f"Run `ledger close {state.rules.id}` first. "
+        raise Refused(
+            "opening-period",
+            f"{names} committed by hash alone, and may open for {opening_hours} hours from the close",
+            f"{first}Try again once they have opened, or from {_after(closed, period)}.",
+        )
+
+
+def _after(time: str, period: timedelta) -> str:
+    return format_time(min(datetime.fromisoformat(time), _END_OF_TIME - period) + period)[:19] + "Z"
+
+
+def rounded_summary(summary: Summary) -> Summary:
+    """Scores of a sealed truth are cut short, since a long one can spell out labels."""
 
     def rounded(value: float) -> float:
-        return float(f"{value:.{FEEDBACK_DIGITS}g}")
+        return float(f"{value:.{PUBLIC_DIGITS}g}")
 
     estimate = None if summary.estimate is None else rounded(summary.estimate)
     ci95 = None if summary.ci95 is None else (rounded(summary.ci95[0]), rounded(summary.ci95[1]))
@@ -230,8 +258,12 @@ def _score(state: BenchmarkState, time: str, body: Score) -> None:
         raise Refused("truth-version-unknown", f"there is no truth version {body.truth_version}")
     if body.final != state.scores_are_final(time):
         raise Refused("score-stage", "scores are interim before the close and final after it", "Score again.")
-    if not body.final and body.summary != rounded_for_feedback(body.summary):
-        raise Refused("score-not-rounded", f"an interim score has at most {FEEDBACK_DIGITS} significant digits")
+    if state.has_rounded_summary(final=body.final) and body.summary != rounded_summary(body.summary):
+        raise Refused("score-not-rounded", f"a score of a sealed truth has at most {PUBLIC_DIGITS} significant digits")
+    if body.final and not state.is_public and state.rules.rules_version > 1:
+        if not state.counts(submission, state.rules.ranked_per_team):
+            raise Refused("score-too-early", f"{body.name} does not count, so its score waits for the reveal")
+        admit_final_results(state, time, state.rules.opening_hours)
     if submission.score_for(body.truth_version, body.final):
         raise Refused("already-scored", f"{body.name} already has this score")
 
@@ -260,6 +292,7 @@ def _disclosure(state: BenchmarkState, time: str, body: Disclosure) -> None:
 def _reveal(state: BenchmarkState, time: str, body: Reveal) -> None:
     _require_sealed(state)
     _require_truth(state)
+    admit_final_results(state, time, state.rules.opening_hours)
 
 
 def _target(state: BenchmarkState, body: AboutSubmission) -> SubmissionState:

@@ -1,7 +1,9 @@
 """A benchmark's state, which is nothing but its entries folded in order."""
 
 import sys
+from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -48,6 +50,8 @@ class SubmissionState(msgspec.Struct, gc=False):
     opening: Opening
     """`awaited` while only the commitment is known; `too-late` if it was opened after a final score or the reveal."""
     replaced_by: int | None = None
+    retired: bool = False
+    """Withdrawn or disqualified before the close, which passes its place to its team's earlier submission."""
     withdrawal: Entry[Withdrawal] | None = None
     disqualification: Entry[Disqualification] | None = None
     scores: tuple[Entry[Score], ...] = ()
@@ -97,6 +101,8 @@ class BenchmarkState:
     truths: list[Entry[TruthSeal | Amendment]] = field(default_factory=list)
     linked: list[str] = field(default_factory=list)
     """The other benchmarks that have the same answers."""
+    linked_scores: list[int] = field(default_factory=list)
+    """The indexes of their scores, in order. Whoever reads the log fills these in, from the headers."""
     closes_at: str | None = None
     close: Entry[Close] | None = None
     disclosures: list[Entry[Disclosure]] = field(default_factory=list)
@@ -106,6 +112,8 @@ class BenchmarkState:
     submissions: dict[int, SubmissionState] = field(default_factory=dict)
     current: dict[str, SubmissionState] = field(default_factory=dict)
     """The latest submission under each name."""
+    by_team: dict[str, list[SubmissionState]] = field(default_factory=dict)
+    """The submissions of each author other than the operator, oldest first."""
     reserved: dict[str, str] = field(default_factory=dict)
     enrolled: dict[str, str] = field(default_factory=dict)
     sequences: dict[str, int] = field(default_factory=dict)
@@ -137,6 +145,11 @@ class BenchmarkState:
     def scores_are_final(self, time: str) -> bool:
         return self.is_public or self.is_closed(time)
 
+    def has_rounded_summary(self, *, final: bool, index: int = sys.maxsize) -> bool:
+        """Whether a score at this place in the log, by default its end, is cut short to keep the truth sealed."""
+        sealed = self.rules.visibility != "public" and (self.reveal is None or index < self.reveal.index)
+        return not final or (sealed and self.rules.rules_version > 1)
+
     def phase(self, time: str) -> Phase:
         if self.reveal:
             return "revealed"
@@ -155,7 +168,31 @@ class BenchmarkState:
             return "late"
         if self.rules.visibility == "public":
             return "open"
-        return "adaptive" if submission.scores_seen else "blind"
+        return "adaptive" if self.scores_seen(submission) else "blind"
+
+    def scores_seen(self, submission: SubmissionState) -> int:
+        """How many scores of this truth were public when the submission was made."""
+        return submission.scores_seen + bisect_left(self.linked_scores, submission.index)
+
+    def contends(self, submission: SubmissionState) -> bool:
+        """Whether it is among those from which its team's ranked submissions are taken."""
+        out = submission.failure is not None or submission.replaced_by is not None or submission.retired
+        return not out and self.order_of(submission) not in ("late", "not-blind")
+
+    def counts(self, submission: SubmissionState, per_team: int | None) -> bool:
+        """Whether it is one of its team's last `per_team` contenders. No team can change that after the close."""
+        if not self.contends(submission):
+            return False
+        if per_team is None or submission.author == OPERATOR:
+            return True
+        latest = islice(filter(self.contends, reversed(self.by_team[submission.author])), per_team)
+        return any(each is submission for each in latest)
+
+    def unopened(self) -> list[SubmissionState]:
+        """The hash-only submissions that would rank if they were opened now."""
+        awaited = (each for each in self.current.values() if each.opening == "awaited")
+        standing = (each for each in awaited if not (each.withdrawal or each.disqualification))
+        return [each for each in standing if self.counts(each, self.rules.ranked_per_team)]
 
     def published_artifacts(self) -> list[Digest]:
         rules = self.rules
@@ -189,8 +226,12 @@ class BenchmarkState:
             earlier.replaced_by = entry.index
         self.submissions[entry.index] = self.current[body.name] = submission
         self.sequences[submission.author] = body.sequence
+        if submission.author != OPERATOR:
+            self.by_team.setdefault(submission.author, []).append(submission)
 
     def _annotate(self, submission: SubmissionState, entry: Entry[Any]) -> None:
+        if isinstance(entry.body, (Withdrawal, Disqualification)):
+            submission.retired |= not self.is_closed(entry.time)
         match entry.body:
             case Opened():
                 submission.opening = "too-late" if self.has_final_score or self.reveal else "held"
@@ -232,7 +273,7 @@ def lookup_keys(body: Body) -> tuple[str | None, str | None]:
     """The name and the author that an entry concerns.
 
     To judge it, the rules need the benchmark's entries with no name, those with its name, and its author's enrolment
-    and latest submission. Nothing else matters, however long the log is.
+    and latest submissions. Only the reveal, and final scores before it, need all of the benchmark's entries.
     """
     return getattr(body, "name", None), getattr(body, "author", None)
 

@@ -62,7 +62,10 @@ def settle_truth(
             files |= _region_files(column, rows, findings)
     with findings.step():
         if column := find_column(table, SPLIT, options.split_column):
-            files |= _split_files(column, rows, findings, asked_for=options.split_column is not None)
+            if rules.split == "none":
+                findings.note(f"Passed over the column {shown(column.name)}: the rules say that there is no split.")
+            else:
+                files |= _split_files(column, rows, findings, asked_for=options.split_column is not None)
     findings.raise_any()
 
     if (excluded := rows == ABSENT).any():
@@ -111,13 +114,22 @@ def _split_files(column: Column, rows: Rows, findings: Findings, *, asked_for: b
     sides = cleaned(column.text()).fill_null("").str.to_lowercase()
     private, public = sides == "private", sides == "public"
     if not (asked_for or private.any() or public.any()):
-        findings.note(f"Passed over the column {shown(column.name)}: no row in it is 'public' or 'private'.")
+        counts = sides.alias("side").value_counts().sort("count", "side", descending=[True, False]).rows()
+        kinds = ", ".join(f"{count:,} {shown(side)}" for side, count in counts[:5]) + (", ..." if counts[5:] else "")
+        findings.note(
+            f"All {len(sides):,} rows are scored together ({kinds}), since no row of the column {shown(column.name)}"
+            " is 'public' or 'private'. Remove any rows that should not count, such as training rows."
+        )
         return {}
     remedy = "Mark every row 'public' or 'private', with some of each, or remove the column."
     others = where(~(private | public))
     findings.add_rows(others, "such rows", lambda row: f"unknown split {shown(sides[row])}", remedy)
     if not len(others) and not (private.any() and public.any()):
         findings.add(f"every row of the split is {shown(sides[0])}", remedy)
+    findings.note(
+        f"Final scores are on the {private.sum():,} private rows of the column {shown(column.name)}, and not on its"
+        f" {public.sum():,} public ones. The rule --split none scores all rows."
+    )
     return {"private.npy": encode_array(in_item_order(private.to_numpy(), rows), FLAGS)}
 
 

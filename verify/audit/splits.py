@@ -1,0 +1,30 @@
+"""Step 9: the rows that decide the ranks were fixed before the first submission."""
+
+from evalledger.verify.audit.findings import Findings
+from evalledger.verify.examiner import Examiner
+from evalledger.verify.resolution import is_table_task
+
+
+def check_splits(examiner: Examiner, sound_versions: list[int], findings: Findings) -> None:
+    state, rules = examiner.state, examiner.rules
+    if 1 not in sound_versions or not is_table_task(rules.task):
+        return
+    from evalledger.verify.splits import Sides
+
+    def chosen_late(message: str, entry: int) -> None:
+        if rules.rules_version > 1:
+            findings.fail("split-changed", message, entry)
+        else:  # format 1 allowed it, so the record is not wrong, and yet it does not show that the ranks are fair
+            findings.incomplete("split-unfixed", message, entry)
+
+    first, sealed_at = Sides.of(examiner.truth(1).data, rules.item_count), state.truths[0].index
+    if first.excluded.any():
+        findings.fail("truth-partial", "the first truth leaves out items that the rules list", sealed_at)
+    has_both_sides = bool(first.private.any() and not first.private.all())
+    if (rules.split == "required" and not has_both_sides) or (rules.split == "none" and first.is_split):
+        findings.fail("split-mismatch", f"the truth does not follow the rule `split: {rules.split}`", sealed_at)
+    if first.is_split and rules.prospective:
+        chosen_late("the split came with the truth, after the predictions", sealed_at)
+    for version in sound_versions[1:]:
+        if Sides.of(examiner.truth(version).data, rules.item_count).moved_since(first):
+            chosen_late("a correction moves rows between public and private", state.truths[version - 1].index)
