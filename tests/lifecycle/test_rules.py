@@ -17,7 +17,7 @@ from support.dishonest import DEADLINE, GOOD, ORIGIN, START, Operator, declared,
 ADA, BOB = key_of("ada"), key_of("bob")
 TIMED = {"closes_at": DEADLINE.isoformat()}
 FORECAST = TIMED | {"prospective": True}
-OPEN, FEEDBACK, PUBLIC = {"enrolment": "open"}, {"feedback": "scores"}, {"visibility": "public"}
+OPEN, FEEDBACK, PUBLIC = {"enrolment": "open"}, {"feedback": "scores", "split": "none"}, {"visibility": "public"}
 NO_TASK = {"task": "none"}
 LATER = DEADLINE + timedelta(days=1)
 NO_SUCH_DAY = "2030-02-30T00:00:00.000000Z"
