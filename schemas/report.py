@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
+
 from evalledger.schemas.primitives import Count, Hex32, Record, Seed
 
 Interval = tuple[float, float]
@@ -16,12 +18,19 @@ class Failure(Record):
 
 
 class Bootstrap(Record):
-    """How the interval was drawn, and on how many resamples the metric was undefined."""
+    """How the interval was found, from how many resamples, and on how many of them the metric was undefined."""
 
     method: str
     samples: Count
     seed: Seed
     undefined: Count
+
+
+class Pairing(Record):
+    """What each block of rows adds to the metric, or a bit for each row in base64: all that a paired test needs."""
+
+    kind: Literal["outcomes", "sums", "squares", "jackknife"]
+    parts: list[float] | str
 
 
 class Measurement(Record):
@@ -39,6 +48,8 @@ class Measurement(Record):
     rescaled_rows: Count = 0
     split: Literal["public", "private"] | None = None
     replicates: list[float | None] | None = None
+    pairing: Pairing | UnsetType = UNSET
+    """Takes the place of `replicates` from scorer version 2 on. Reports of version 1 must not have the key."""
 
 
 class Check(Record):

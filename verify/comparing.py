@@ -1,10 +1,14 @@
 """Whether recorded values are the recomputed ones: floats within 1e-12, absolute or relative, and all else exactly."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+from evalledger.schemas.manifest import Rules
+from evalledger.verify.scoring.task import LOSS, task_of
+
 TOLERANCE = 1e-12
+_UNDERFLOW = 1e-300
 
 
 class Difference(NamedTuple):
@@ -13,12 +17,32 @@ class Difference(NamedTuple):
     found: Any
 
 
-def differences(expected: Any, found: Any, path: str = "$") -> Iterator[Difference]:
-    """Compare plain JSON values. The type of `expected`, the recomputed one, decides how."""
+def has_fixed_scale(rules: Rules) -> bool:
+    """Whether the primary metric has a best or worst value of 1, beside which 1e-17 is a rounding error."""
+    traits = task_of(rules).metrics.get(rules.primary_metric.name) if rules.primary_metric else None
+    return traits is not None and traits.span[1] == 1
+
+
+def relative_keys(rules: Rules) -> set[str]:
+    """The keys that hold a loss. It is as small as the data's unit makes it, so only its own size is a yardstick."""
+    if rules.scorer_version == 1 or rules.primary_metric is None:
+        return set()
+    losses = {name for name, traits in task_of(rules).metrics.items() if traits.span == LOSS}
+    return losses | {"estimate", "ci95", "parts"} if rules.primary_metric.name in losses else losses
+
+
+def differences(
+    expected: Any, found: Any, path: str = "$", *, relative: Collection[str] = (), floor: float = TOLERANCE
+) -> Iterator[Difference]:
+    """Compare plain JSON values. The type of `expected`, the recomputed one, decides how.
+
+    Under the keys in `relative` there is no absolute tolerance, short of where floats lose digits.
+    """
     if isinstance(expected, dict) and isinstance(found, dict):
         for key in expected | found:
             if key in expected and key in found:
-                yield from differences(expected[key], found[key], f"{path}.{key}")
+                least = _UNDERFLOW if key in relative else floor
+                yield from differences(expected[key], found[key], f"{path}.{key}", relative=relative, floor=least)
             else:
                 yield Difference(
                     f"{path}.{key}", *("present" if key in side else "absent" for side in (expected, found))
@@ -28,12 +52,12 @@ def differences(expected: Any, found: Any, path: str = "$") -> Iterator[Differen
             yield Difference(f"{path}.length", len(expected), len(found))
         elif not (set(map(type, expected)) == set(map(type, found)) == {int} and expected == found):
             for position, pair in enumerate(zip(expected, found, strict=True)):
-                yield from differences(*pair, f"{path}[{position}]")
-    elif not _same(expected, found):
+                yield from differences(*pair, f"{path}[{position}]", relative=relative, floor=floor)
+    elif not _same(expected, found, floor):
         yield Difference(path, expected, found)
 
 
-def _same(expected: Any, found: Any) -> bool:
+def _same(expected: Any, found: Any, floor: float) -> bool:
     if isinstance(expected, float) and type(found) in (int, float) and abs(found) < 2**1023:
-        return math.isclose(expected, found, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+        return math.isclose(expected, found, rel_tol=TOLERANCE, abs_tol=floor)
     return type(expected) is type(found) and bool(expected == found)

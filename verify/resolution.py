@@ -95,7 +95,7 @@ def resolve(
         bootstrap_samples=manifest.bootstrap_samples
         or (TABLE_RESAMPLES if is_table_task(manifest.task) else REGION_RESAMPLES),
         bootstrap_seed=str(manifest.bootstrap_seed or 0),
-        comparison=manifest.comparison or "overlap",
+        comparison=manifest.comparison or ("paired" if is_table_task(manifest.task) else "overlap"),
         accepted_leaks=sorted(set(manifest.accepted_leaks or ())),
     )
     problems = [Problem(message, file, path=f"$.{field}") for field, message in incoherences(rules)]

@@ -1,6 +1,5 @@
 """The leaderboard: every submission, with its place or with the reasons why it has none."""
 
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -8,7 +7,7 @@ import msgspec
 from evalledger.schemas.bundle import Placing, PublishedStandings
 from evalledger.schemas.entries import Amendment, Summary
 from evalledger.schemas.manifest import Comparison, Metric, Rules
-from evalledger.schemas.report import Interval, Measurement
+from evalledger.schemas.report import Measurement
 from evalledger.verify import ranking
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase, SubmissionState
 from evalledger.verify.standings_notes import standings_notes
@@ -112,32 +111,16 @@ def _standings(state: BenchmarkState, results: Results, version: int, anchored_s
     sign = 1 if metric is None or metric.higher_is_better else -1
     ranked = sorted((row for row in rows if not row.reasons), key=lambda row: -sign * (row.estimate or 0))
     paired = final and state.is_public and state.rules.comparison == "paired"
-    _place(ranked, sign, scored if paired else None)
+    measurements = [found for row in ranked if paired and (found := scored[row.entry].measurement)]
+    places = ranking.places(state.rules, [(row.estimate or 0, row.ci95) for row in ranked], measurements)
+    for row, place in zip(ranked, places, strict=True):
+        row.rank, row.band, row.rank_range = place
     ranked.sort(key=lambda row: (row.rank, row.entry))
     truth = state.truths[version - 1].body if state.truths else None
     correction = truth.reason if isinstance(truth, Amendment) else None
     notes = notes_on(state, results, version)
     unranked = [row for row in rows if row.reasons]
     return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked, notes)
-
-
-def _place(rows: list[Row], sign: int, paired: Mapping[int, Result] | None) -> None:
-    estimates = [sign * (row.estimate or 0) for row in rows]
-    intervals = [_oriented(row.ci95, sign) or (value, value) for row, value in zip(rows, estimates, strict=True)]
-    measurements = [found for row in rows if paired and (found := paired[row.entry].measurement)]
-    if len(measurements) == len(rows) > 1:
-        from evalledger.verify.scoring.paired import simultaneous
-
-        labels = ranking.connected_groups(simultaneous(measurements).tolist())
-    else:
-        labels = ranking.overlap_groups(intervals)
-    places = zip(rows, ranking.ranks(estimates), ranking.bands(labels), ranking.rank_ranges(intervals), strict=True)
-    for row, rank, band, (best, worst) in places:
-        row.rank, row.band, row.rank_range = rank, band, (min(best, rank), max(worst, rank))
-
-
-def _oriented(interval: Interval | None, sign: int) -> Interval | None:
-    return interval if interval is None or sign > 0 else (-interval[1], -interval[0])
 
 
 def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:

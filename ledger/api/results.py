@@ -33,7 +33,7 @@ class SubmissionReport(Report, kw_only=True):
 
 
 class Comparison(msgspec.Struct):
-    """`first` minus `second`, with the 95% interval of a bootstrap that resamples both alike."""
+    """`first` minus `second`, with the 95% interval of a paired test."""
 
     benchmark: str
     metric: str
@@ -45,6 +45,8 @@ class Comparison(msgspec.Struct):
     better: str | None
     """The better of the two, if the interval excludes zero."""
     preregistered: bool
+    p_value: float | None = None
+    """Two-sided. Scorer version 1 gives none."""
 
 
 class Results(LedgerBase):
@@ -109,9 +111,9 @@ class Results(LedgerBase):
         return rows_frame(state.rules, examiner.items, examiner.predictions(submission).files.data, truth)
 
     def compare(self, benchmark: str, first: str, second: str) -> Comparison:
-        """A paired bootstrap of two scored submissions, under the latest truth."""
+        """The paired test of two scored submissions, under the latest truth."""
         from evalledger.verify.examiner import Examiner
-        from evalledger.verify.scoring.paired import compare
+        from evalledger.verify.ranking import compare
 
         state, time = self.state(benchmark), self.now()
         admit_scoring(state, time)
@@ -128,12 +130,12 @@ class Results(LedgerBase):
             attachments = examiner.recorded_report(score.body).attachments if score else None
             reports.append(examiner.compute_report(submission, version, final=True, attachments=attachments).report)
         one, other = reports
-        difference, better = compare(one, other), None
-        if difference.ci95 and state.rules.primary_metric and not difference.ci95[0] <= 0 <= difference.ci95[1]:
-            better = first if (difference.ci95[0] > 0) == state.rules.primary_metric.higher_is_better else second
+        (difference, interval, p_value), better = compare(state.rules, one, other), None
+        if interval and state.rules.primary_metric and not interval[0] <= 0 <= interval[1]:
+            better = first if (interval[0] > 0) == state.rules.primary_metric.higher_is_better else second
         estimates, preregistered = (one.estimate, other.estimate), state.rules.comparison == "paired"
         return Comparison(
-            benchmark, one.metric, first, second, estimates, difference.estimate, difference.ci95, better, preregistered
+            benchmark, one.metric, first, second, estimates, difference, interval, better, preregistered, p_value
         )
 
     def _anchored_size(self, state: BenchmarkState, files: list[PathLike]) -> int:

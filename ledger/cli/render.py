@@ -67,7 +67,7 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
     if standings.notes:
         say(wording.sentence(standings.notes), color="yellow")
     if standings.bands_by == "paired":
-        say("Bands come from the paired bootstrap, which can tell apart submissions whose own intervals overlap.")
+        say("Bands come from a paired test, which can tell apart submissions whose own intervals overlap.")
 
 
 def _remark(row: Row, metric: str | None) -> str:

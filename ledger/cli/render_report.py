@@ -21,6 +21,8 @@ def show_report(report: SubmissionReport) -> None:
     size = f"n {report.n:,}" + (f", {report.split} rows" if report.split else "")
     say(f"{report.name} on {report.benchmark} (entry {report.entry}, order {report.order})", bold=True)
     say(f"{report.metric} {number(report.estimate)}, 95% interval {wording.interval(report.ci95)}, {size}")
+    if report.ci95 is None and report.estimate is not None and not report.failures:
+        say("There is no interval: the items or groups are too few, or all score alike.")
     if report.reasons:
         say(f"Not ranked: {'; '.join(map(wording.reason, report.reasons))}.", color="yellow")
     if report.rescaled_rows:

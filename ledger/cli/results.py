@@ -112,24 +112,25 @@ def compare(
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether two submissions differ, by a bootstrap that resamples both alike.
+    """Test whether two submissions differ, by comparing them on the same items.
 
     Example: ledger compare birds resnet vit
     """
     with open_ledger(folder) as ledger:
         found = ledger.compare(benchmark, first, second)
     estimates = " and ".join(map(wording.number, found.estimates))
-    if found.ci95 is None:
-        verdict = "There is no interval, since the metric is undefined for one of them."
+    if found.ci95 is None and found.p_value is None:
+        verdict = "There is no interval, since the metric is undefined for one of them or the items are too few."
     else:
         verdict = f"{found.better} is better." if found.better else "This test set does not tell them apart."
+    p_value = "" if found.p_value is None else f", p {found.p_value:.2g}"
     conclude(
         found,
         as_json,
         f"{found.metric} of {first} and {second}: {estimates}",
-        f"difference {wording.number(found.difference)}, 95% paired interval {wording.interval(found.ci95)}",
+        f"difference {wording.number(found.difference)}, 95% paired interval {wording.interval(found.ci95)}{p_value}",
         verdict,
-        "The interval is for this pair alone. After the reveal, the leaderboard's bands hold for all pairs at once."
+        "This is for one pair alone. After the reveal, two bands are apart only if every pair across them is."
         if found.preregistered
         else "The rules did not preregister this comparison, so it is exploratory, and for this pair alone.",
     )

@@ -35,7 +35,7 @@ class ScoringFlags:
         _scoring("`none` scores all items. With feedback the default is `required`: one is drawn if need be."),
     ] = None
     bootstrap_samples: Annotated[
-        int | None, _scoring("Resamples per interval.", "--bootstrap-samples", "--resamples")
+        int | None, _scoring("Resamples per interval, for region tasks.", "--bootstrap-samples", "--resamples")
     ] = None
     bootstrap_seed: Annotated[int | None, _scoring("The seed of the resamples.", "--bootstrap-seed", "--seed")] = None
     comparison: Annotated[Comparison | None, _scoring("How bands are drawn.")] = None

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from evalledger.ledger.wording import counted
+from evalledger.schemas.manifest import Rules
+from evalledger.verify.resolution import is_table_task
 from evalledger.verify.standings import Row, Standings
 
 FEW_ITEMS = 30
@@ -14,13 +16,14 @@ class Lead(NamedTuple):
     because: str
 
 
-def lead_of(standings: Standings) -> Lead | None:
+def lead_of(standings: Standings, rules: Rules) -> Lead | None:
     ranked = [row for row in standings.rows if row.rank is not None]
     if not ranked:
         return None
     leaders = [row for row in ranked if row.rank == 1]
     finding, because = _judge(ranked, leaders, paired=standings.bands_by == "paired")
-    if (n := ranked[0].n) is not None and n < FEW_ITEMS:
+    bootstrapped = rules.scorer_version == 1 or not is_table_task(rules.task)
+    if bootstrapped and (n := ranked[0].n) is not None and n < FEW_ITEMS:
         because += f" With an n of only {n}, the intervals are rough, and tend to be too narrow."
     return Lead(leaders, finding, because)
 
@@ -31,7 +34,7 @@ def _judge(ranked: list[Row], leaders: list[Row], *, paired: bool) -> tuple[str,
         return "No contest.", "It is the only ranked submission."
     if len(leaders) > 1:
         return "A tie.", f"{len(leaders):,} submissions have the same score."
-    if any(row.ci95 is None for row in ranked[:2]) or first.n == 1:
+    if first.n == 1 or (not paired and any(row.ci95 is None for row in ranked[:2])):
         return "The lead cannot be judged.", "There is no interval to say how much of it is chance."
     in_band = sum(row.band == first.band for row in others)
     if not in_band:

@@ -54,10 +54,14 @@ def test_paths_and_their_types(ledger, cli):
 @pytest.mark.parametrize(
     ("wrong", "rules", "said"),
     [
-        ({"a": 10, "b": 100}, {}, "The lead is clear. Its 95% interval overlaps no other"),
-        ({"a": 20, "b": 30, "c": 120}, {}, "The lead is not clear. Its 95% interval overlaps that of 1 other"),
-        ({"a": 20, "b": 32}, {"comparison": "paired"}, "The lead is clear. A paired test"),
-        ({"a": 20, "b": 21}, {"comparison": "paired"}, "The lead is not clear. A paired test"),
+        ({"a": 10, "b": 100}, {"comparison": "overlap"}, "The lead is clear. Its 95% interval overlaps no other"),
+        (
+            {"a": 20, "b": 30, "c": 120},
+            {"comparison": "overlap"},
+            "The lead is not clear. Its 95% interval overlaps that of 1 other",
+        ),
+        ({"a": 20, "b": 32}, {}, "The lead is clear. A paired test"),
+        ({"a": 20, "b": 21}, {}, "The lead is not clear. A paired test"),
         ({"a": 20, "b": 20}, {}, "A tie. 2 submissions"),
         ({"a": 20}, {}, "No contest."),
     ],

@@ -41,10 +41,11 @@ def test_a_broken_contract_is_malformed(attachments):
         score(attachments, card=model_card())
 
 
-def test_a_paired_comparison_keeps_the_replicates():
+def test_a_paired_comparison_keeps_each_regions_part_and_the_bootstrap():
     found = score(attached(), comparison="paired", bootstrap_samples=100, bootstrap_seed=3).measurement
-    rows = np.random.default_rng(3).integers(0, 3, size=(100, 3))
-    assert found.replicates == np.array([0.9, 0.6, 0.75])[rows].mean(axis=1).tolist()
+    scores, rows = np.array([0.9, 0.6, 0.75]), np.random.default_rng(3).integers(0, 3, size=(100, 3))
+    assert (found.replicates, found.pairing.parts) == (None, (scores / 3).tolist())
+    assert found.ci95 == pytest.approx(tuple(np.quantile(scores[rows].mean(axis=1), [0.025, 0.975])))
 
 
 def test_a_mean_that_overflows_is_null():

@@ -7,6 +7,7 @@ from evalledger.verify.scoring import ink
 from evalledger.verify.scoring.regions import adapter, pixels
 from evalledger.verify.scoring.task import Candidate
 from support.regions import benchmark, measure, npy, tiff
+from support.table_rules import changed_rules
 
 LABELS = np.array([[0, 0, 255], [0, 255, 255]], np.uint8)
 TRUTH = {"r1/labels.npy": npy(LABELS)}
@@ -108,3 +109,13 @@ def test_too_little_memory_is_not_the_regions_failure(monkeypatch):
     monkeypatch.setattr(ink, "tally", exhausted)
     with pytest.raises(Unsupported, match="too little memory"):
         measure(benchmark("ink"), TRUTH, {"r1/prediction.npy": npy(LABELS)})
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_perfect_mask_of_0_and_1_is_perfect_and_one_region_has_no_interval(dtype):
+    rules, items = benchmark("ink")
+    predictions = {"r1/prediction.npy": npy((LABELS > 0).astype(dtype))}
+    found = measure((rules, items), TRUTH, predictions)
+    assert (found.metrics["f1"], found.metrics["brier"], found.ci95) == (1, 0, None)
+    old = measure((changed_rules(rules, scorer_version=1), items), TRUTH, predictions)
+    assert (old.metrics["f1"], old.ci95) == (0, (1, 1))

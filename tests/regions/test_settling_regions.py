@@ -9,6 +9,7 @@ from evalledger.ledger.reading.folders import unpacked, walk
 from evalledger.ledger.reading.regions import sample_files, settle_region_predictions, settle_region_truth
 from evalledger.schemas.errors import BadInput
 from support.regions import as_json, benchmark, measure, model_card, npy, sheet, tiff, tifxyz, write_files
+from support.table_rules import changed_rules
 
 INK = benchmark("ink", ("r1", "r2"))
 GEOMETRY = benchmark("geometry", ("r1", "r2"), tolerance_voxels=1)
@@ -72,8 +73,9 @@ def test_missing_and_unreadable_predictions_are_told_and_then_fail():
     assert [failure.kind for failure in found.failures] == ["failed", "missing"]
 
 
-def test_integers_that_were_meant_as_probabilities_are_told():
-    assert "1 counts as 1/255" in predictions({"r1.npy": npy(np.eye(4, dtype=np.uint8)), "r2.tif": IMAGE}).notes[0]
+def test_integers_that_were_meant_as_probabilities_are_told_under_version_1():
+    files, rules = {"r1.npy": npy(np.eye(4, dtype=np.uint8)), "r2.tif": IMAGE}, changed_rules(INK[0], scorer_version=1)
+    assert "1 counts as 1/255" in predictions(files, (rules, INK[1])).notes[0]
 
 
 @pytest.mark.parametrize(

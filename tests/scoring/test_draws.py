@@ -95,7 +95,7 @@ def test_the_interval_from_cells_follows_the_definition(metric):
         terms = 2 * right / (support + said) if metric == "macro_f1" else right[support > 0] / support[support > 0]
         replicates.append(terms.mean())
     predictions = {"label": np.where(missing, 0, p.argmax(axis=1)), "missing": missing}
-    found = measure({"label": labels}, predictions, metric, 3, bootstrap_samples=200, bootstrap_seed=9)
+    found = measure({"label": labels}, predictions, metric, 3, bootstrap_samples=200, bootstrap_seed=9, version=1)
     assert found.ci95 == close(tuple(np.quantile(replicates, [0.025, 0.975])))
 
 
@@ -108,4 +108,4 @@ def test_another_stream_is_unsupported(monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", lambda seed: np.random.Generator(np.random.PCG64DXSM(seed)))
     monkeypatch.setattr(draws, "_stream_is_known", draws._stream_is_known.__wrapped__)
     with pytest.raises(Unsupported):
-        measure({"value": [1, 2]}, {"value": [2, 1]})
+        measure({"value": [1, 2]}, {"value": [2, 1]}, version=1)

@@ -79,7 +79,7 @@ def test_rows_are_rescaled_up_to_the_tolerance():
     scores = [[0.5, 0.5 + 5e-9], [0, 1.00001], [0.5, 0.55], [0.5, 0.45]]
     found = measure({"label": LABELS}, {"probabilities": scores}, "log_loss", 2)
     assert found.rescaled_rows == 3
-    assert found.estimate == pytest.approx(-np.log([0.5, 1, 0.55 / 1.05, 0.5 / 0.95]).mean(), abs=1e-14)
+    assert found.estimate == pytest.approx(-np.log([0.5 / (1 + 5e-9), 1, 0.55 / 1.05, 0.5 / 0.95]).mean(), abs=1e-14)
 
 
 def test_a_missing_row_is_wrong_where_there_is_such_a_thing():

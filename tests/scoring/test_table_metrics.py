@@ -121,5 +121,6 @@ def test_real_probabilities(name):
     )
     found = measure({"label": labels}, {"probabilities": p}, classes=10)
     assert found.estimate == 0.9913
-    for metric in ("log_loss", "brier", "roc_auc"):
-        assert found.metrics[metric] == close(oracle.classification(metric, labels, p))
+    assert found.metrics["roc_auc"] == close(oracle.classification("roc_auc", labels, p))
+    for metric in ("log_loss", "brier"):
+        assert found.metrics[metric] == close(oracle.classification(metric, labels, p / p.sum(axis=1, keepdims=True)))

@@ -10,6 +10,7 @@ from evalledger.verify.items import Items
 from evalledger.verify.resolution import resolve
 from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, encode_array
 from evalledger.verify.scoring.task import Candidate, task_of
+from support.table_rules import changed_rules
 
 DTYPES = {"label": CODES, "group": CODES, "region": CODES, "value": VALUES, "probabilities": VALUES}
 
@@ -20,7 +21,7 @@ def files(regions=None, **arrays):
     return named | {f"{name}.npy": encode_array(array, DTYPES.get(name, FLAGS)) for name, array in given.items()}
 
 
-def benchmark(n, metric=None, classes=None, failure_value=None, **settings):
+def benchmark(n, metric=None, classes=None, failure_value=None, version=None, **settings):
     """Rules and items: of classification if `classes`, a count or names, is given, and otherwise of regression."""
     manifest = Manifest(
         id="b",
@@ -29,7 +30,10 @@ def benchmark(n, metric=None, classes=None, failure_value=None, **settings):
         primary_metric=metric and PrimaryMetric(metric, failure_value=failure_value),
         **settings,
     )
-    return resolve(manifest, items=Digest("0" * 64, 1), item_count=n), Items.of(f"i{row:08}" for row in range(n))
+    rules = resolve(manifest, items=Digest("0" * 64, 1), item_count=n)
+    if version == 1:
+        rules = changed_rules(rules, scorer_version=1, comparison=settings.get("comparison", "overlap"))
+    return rules, Items.of(f"i{row:08}" for row in range(n))
 
 
 def scorer(truth, metric=None, classes=None, **settings):
@@ -40,6 +44,10 @@ def scorer(truth, metric=None, classes=None, **settings):
 
 def measure(truth, predictions, metric=None, classes=None, *, final=True, **settings):
     return scorer(truth, metric, classes, **settings).score(Candidate(files(**predictions), final)).measurement
+
+
+def measure_v1(*arguments, **settings):
+    return measure(*arguments, version=1, **settings)
 
 
 def noisy_classifier(source, n, classes, decimals=None):

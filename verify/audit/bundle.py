@@ -17,7 +17,7 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
-from evalledger.verify.comparing import differences
+from evalledger.verify.comparing import differences, relative_keys
 from evalledger.verify.material import MAX_OPENING_BYTES
 from evalledger.verify.readable_members import readable_members
 from evalledger.verify.record import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
@@ -130,7 +130,8 @@ class BundleSource:
             limit = DOCUMENT_SLACK + BYTES_PER_PLACING * sum(len(each.rows) for each in benchmark.leaderboard.standings)
             stated = parse_json(self._read(bundle.STANDINGS, limit), utf8_only=True)
             derived = msgspec.to_builtins(benchmark.leaderboard.published())
-            for path, expected, found in islice(differences(derived, stated), 20):
+            relative = relative_keys(benchmark.state.rules)
+            for path, expected, found in islice(differences(derived, stated, relative=relative), 20):
                 message = f"the standings differ from the recomputed ones at {path}"
                 findings.fail("standings-mismatch", message, file=bundle.STANDINGS, expected=expected, found=found)
             if not findings.has("standings-mismatch"):

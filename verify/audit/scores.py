@@ -12,7 +12,7 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
-from evalledger.verify.comparing import differences
+from evalledger.verify.comparing import differences, relative_keys
 from evalledger.verify.examiner import Examiner, decode_report, encode_document, summary_of
 from evalledger.verify.lifecycle.rules import rounded_summary
 from evalledger.verify.lifecycle.state import SubmissionState
@@ -147,7 +147,8 @@ class ScoreAudit:
             checked.reports[submission.index, version] = report
 
     def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
-        found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded))
+        relative = relative_keys(self.examiner.rules)
+        found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded), relative=relative)
         for difference in islice(found, _DIFFERENCES_SHOWN):
             if self.examiner.state.is_public:
                 message = f"{what} differs from the recomputed one at {difference.path}"

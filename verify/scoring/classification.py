@@ -13,20 +13,21 @@ from evalledger.verify.scoring.tables.measuring import ScoredRows, phases, prima
 from evalledger.verify.scoring.tables.probabilities import Probabilities
 from evalledger.verify.scoring.tables.review import Reviewer, first_misplaced, review_queue, uncertainties
 from evalledger.verify.scoring.tables.settled import SettledTable, read_truth, refuse_unknown
-from evalledger.verify.scoring.task import Candidate, Files, MetricTraits, Scored, Task
+from evalledger.verify.scoring.task import CORRELATION, LOSS, SHARE, Candidate, Files, MetricTraits, Scored, Task
+from evalledger.verify.scoring.v1.classified import ClassifiedAsGiven
 
 QUEUE = "queue.npy"
 
 METRICS = {
-    "accuracy": MetricTraits(higher_is_better=True, failure_value=0.0),
-    "macro_f1": MetricTraits(higher_is_better=True, failure_value=0.0),
-    "balanced_accuracy": MetricTraits(higher_is_better=True, failure_value=0.0),
-    "mcc": MetricTraits(higher_is_better=True, failure_value=-1.0),
-    "log_loss": MetricTraits(higher_is_better=False, failure_value=36.04365338911715),  # the loss at the clip
-    "brier": MetricTraits(higher_is_better=False, failure_value=2.0),
-    "roc_auc": MetricTraits(higher_is_better=True, failure_value=0.0),
-    "average_precision": MetricTraits(higher_is_better=True, failure_value=0.0),
-    "ece": MetricTraits(higher_is_better=False, failure_value=1.0),
+    "accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "macro_f1": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "balanced_accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "mcc": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+    "log_loss": MetricTraits(higher_is_better=False, failure_value=36.04365338911715, span=LOSS),  # at the clip
+    "brier": MetricTraits(higher_is_better=False, failure_value=2.0, span=LOSS),
+    "roc_auc": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "average_precision": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "ece": MetricTraits(higher_is_better=False, failure_value=1.0, span=SHARE),
 }
 
 
@@ -39,7 +40,7 @@ class ClassificationScorer:
         self._rules, self._items, self._classes = rules, items, _classes(rules)
         table, layout = read_truth(rules, truth, len(items), "label.npy")
         labels = table.codes("label.npy", len(self._classes))
-        self._rows = phases(rules, primary_metric(rules, METRICS), items, layout)
+        self._rows = phases(rules, METRICS, items, layout)
         self._labels = {rows: rows.pick(labels) for rows in self._rows.values()}
         self._reviewers = {rows: Reviewer(rules.review, rows.n) for rows in self._labels if rules.review and rows.n}
 
@@ -74,8 +75,8 @@ class ClassificationScorer:
             probabilities, predicted = None, rows.pick(answers)
         if missing is not None:
             predicted = np.where(rows.pick(missing), len(self._classes), predicted)
-        paired = self._rules.comparison == "paired"
-        return Classified(self._labels[rows], predicted, len(self._classes), probabilities, shared_draws=paired)
+        kind = ClassifiedAsGiven if self._rules.scorer_version == 1 else Classified
+        return kind(self._labels[rows], predicted, len(self._classes), probabilities)
 
 
 def _classes(rules: Rules) -> list[str]:

@@ -51,7 +51,7 @@ def _read_binary(region: Region, part: Part, shape: tuple[int, int] | None = Non
     return image.shape, bits
 
 
-def _read_scores(region: Region, shape: tuple[int, int] | None) -> NDArray[Any]:
+def _read_scores(region: Region, shape: tuple[int, int] | None, rules: Rules) -> NDArray[Any]:
     name, data = region.read(PREDICTION)
     image = open_plane(name, data)
     if shape not in (None, image.shape):
@@ -61,11 +61,12 @@ def _read_scores(region: Region, shape: tuple[int, int] | None) -> NDArray[Any]:
     scores = image.decode()
     if scores.dtype.kind == "f" and not (scores.min() >= 0 and scores.max() <= 1):
         raise RegionFailure(f"{name} holds a value that is not a number from 0 to 1")
-    return scores
+    is_mask = rules.scorer_version > 1 and scores.dtype.kind == "u" and scores.max() == 1
+    return scores.astype(bool) if is_mask else scores
 
 
 def _inspect(region: Region, rules: Rules) -> str | None:
-    scores = _read_scores(region, None)
+    scores = _read_scores(region, None, rules)
     if scores.dtype.kind == "u" and scores.max() == 1:
         top = np.iinfo(scores.dtype).max
         return f"it is {scores.dtype} with only 0 and 1, and 1 counts as 1/{top}. For certain ink, write {top}"
@@ -73,7 +74,7 @@ def _inspect(region: Region, rules: Rules) -> str | None:
 
 
 def _measure(truth: InkTruth, prediction: Region, rules: Rules) -> Metrics:
-    counts = tally(truth, _read_scores(prediction, truth.shape), setting(rules.threshold))
+    counts = tally(truth, _read_scores(prediction, truth.shape, rules), setting(rules.threshold))
     ink, background, hits, false_alarms, half_wins, squared_error = counts
     recall, specificity = hits / ink, (background - false_alarms) / background
     return {

@@ -1,27 +1,31 @@
 """Task `regression`: one number an item."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from evalledger.schemas.manifest import Rules
+from evalledger.schemas.report import Interval
 from evalledger.verify.items import Items
 from evalledger.verify.scoring.numeric import Flags, Floats, Integers
 from evalledger.verify.scoring.tables import concordance, moments
-from evalledger.verify.scoring.tables.measuring import phases, primary_metric
-from evalledger.verify.scoring.tables.resampling import Resamples
+from evalledger.verify.scoring.tables.measuring import phases
+from evalledger.verify.scoring.tables.resampling import LeftOut, Resamples
 from evalledger.verify.scoring.tables.settled import SettledTable, read_truth, refuse_unknown
-from evalledger.verify.scoring.task import Candidate, Files, MetricTraits, Scored, Task
+from evalledger.verify.scoring.task import CORRELATION, LOSS, Candidate, Files, MetricTraits, Scored, Task
+from evalledger.verify.stats import sums
+from evalledger.verify.stats.blocks import Blocks
 
 METRICS = {
-    "rmse": MetricTraits(higher_is_better=False, failure_value=None),
-    "mae": MetricTraits(higher_is_better=False, failure_value=None),
-    "r2": MetricTraits(higher_is_better=True, failure_value=None),
-    "pearson": MetricTraits(higher_is_better=True, failure_value=-1.0),
-    "spearman": MetricTraits(higher_is_better=True, failure_value=-1.0),
-    "kendall_tau": MetricTraits(higher_is_better=True, failure_value=-1.0),
-    "smape": MetricTraits(higher_is_better=False, failure_value=200.0),
+    "rmse": MetricTraits(higher_is_better=False, failure_value=None, span=LOSS),
+    "mae": MetricTraits(higher_is_better=False, failure_value=None, span=LOSS),
+    "r2": MetricTraits(higher_is_better=True, failure_value=None, span=(-math.inf, 1.0)),
+    "pearson": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+    "spearman": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+    "kendall_tau": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+    "smape": MetricTraits(higher_is_better=False, failure_value=200.0, span=LOSS),
 }
 
 # Each metric's estimate and its replicates.
@@ -60,13 +64,22 @@ class _Regressed:
         mean = self._losses(metric).mean()
         return float(np.sqrt(mean) if metric == "rmse" else mean)
 
-    def replicates(self, metric: str, resamples: Resamples) -> tuple[str, Floats]:
+    def replicates(self, metric: str, resamples: Resamples) -> Floats:
         if metric in _OF_VALUES:
-            return resamples.method, _OF_VALUES[metric][1](self.truth.values, self.predicted.values, resamples)
+            return _OF_VALUES[metric][1](self.truth.values, self.predicted.values, resamples)
         if metric in _OF_RANKS:
-            return resamples.method, _OF_RANKS[metric][1](self.truth.ranked, self.predicted.ranked, resamples)
+            return _OF_RANKS[metric][1](self.truth.ranked, self.predicted.ranked, resamples)
         means = resamples.means(self._losses(metric))
-        return resamples.method, np.sqrt(means) if metric == "rmse" else means
+        return np.sqrt(means) if metric == "rmse" else means
+
+    def uncertainty(self, metric: str, estimate: float, span: Interval, blocks: Blocks) -> sums.Uncertainty:
+        if metric not in _OF_VALUES | _OF_RANKS:
+            return sums.of_mean(blocks, self._losses(metric), span, root=metric == "rmse")
+        found = sums.of_left_out(blocks, estimate, lambda: self.replicates(metric, LeftOut(blocks)), span)
+        if metric == "r2":
+            terms = -moments.unexplained(self.truth.values, self.predicted.values)
+            return found._replace(pairing=sums.pairing_of_terms(blocks, terms))
+        return found
 
     def _losses(self, metric: str) -> Floats:
         errors: Floats = np.abs(self.truth.values - self.predicted.values)
@@ -82,7 +95,7 @@ class RegressionScorer:
         self._items = items
         table, layout = read_truth(rules, truth, len(items), "value.npy")
         values = table.values("value.npy")
-        self._rows = phases(rules, primary_metric(rules, METRICS), items, layout)
+        self._rows = phases(rules, METRICS, items, layout)
         self._truth = {rows: _Column(rows.pick(values)) for rows in self._rows.values()}
 
     def score(self, candidate: Candidate) -> Scored:

@@ -1,5 +1,6 @@
 """The interface behind which every task stands. The writer and the auditor score through it alike."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from evalledger.schemas.manifest import Rules
 from evalledger.schemas.models import ModelCard
-from evalledger.schemas.report import Measurement, Provenance
+from evalledger.schemas.report import Interval, Measurement, Provenance
 from evalledger.verify.items import Items
 
 Files = Mapping[str, bytes]
@@ -18,6 +19,13 @@ class MetricTraits(NamedTuple):
     higher_is_better: bool
     failure_value: float | None
     """The default `failure_value`: the metric's worst value, or None if it has none."""
+    span: Interval = (-math.inf, math.inf)
+    """The values that it can take, as far as that shapes its interval."""
+
+
+SHARE: Interval = (0.0, 1.0)
+CORRELATION: Interval = (-1.0, 1.0)
+LOSS: Interval = (0.0, math.inf)
 
 
 @dataclass(frozen=True)

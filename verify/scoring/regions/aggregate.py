@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Rules
 from evalledger.schemas.report import Bootstrap, Failure, Measurement
-from evalledger.verify.scoring.draws import percentile_interval, resampled_indices
+from evalledger.verify.scoring.draws import generator, percentile_interval, resampled_indices
 from evalledger.verify.scoring.numeric import Floats, Integers, threaded
+from evalledger.verify.stats.blocks import Blocks
+from evalledger.verify.stats.sums import pairing_of_terms
 
 METHOD = "percentile bootstrap over held-out regions"
 
@@ -51,8 +54,7 @@ def aggregate(rules: Rules, outcomes: Mapping[str, Outcome], also: Iterable[str]
     replicates = np.concatenate(threaded(partial(_means, values), blocks, size=len(values) * rules.bootstrap_samples))
     replicates[np.isinf(replicates)] = np.nan
     interval, undefined = percentile_interval(replicates)
-    paired = rules.comparison == "paired"
-    return Measurement(
+    measurement = Measurement(
         metric=primary,
         estimate=means[primary],
         ci95=interval if interval and all(map(math.isfinite, interval)) else None,
@@ -61,8 +63,24 @@ def aggregate(rules: Rules, outcomes: Mapping[str, Outcome], also: Iterable[str]
         metrics=means,
         bootstrap=Bootstrap(METHOD, rules.bootstrap_samples, rules.bootstrap_seed, undefined),
         regions=rows,
-        replicates=[None if math.isnan(mean) else mean for mean in replicates.tolist()] if paired else None,
     )
+    if rules.scorer_version > 1:
+        _revise(measurement, rules, values)
+    elif rules.comparison == "paired":
+        measurement.replicates = [None if math.isnan(mean) else mean for mean in replicates.tolist()]
+    return measurement
+
+
+def _revise(measurement: Measurement, rules: Rules, scores: Floats) -> None:
+    """From version 2 on, one region gives no interval, and the paired test is that of tables."""
+    estimate, interval = measurement.estimate, measurement.ci95
+    if len(scores) < 2 or estimate is None:
+        measurement.ci95 = None
+    elif interval:
+        measurement.ci95 = (min(interval[0], estimate), max(interval[1], estimate))
+    if rules.comparison == "paired":
+        blocks = Blocks(len(scores), None, generator(rules.bootstrap_seed).permutation)
+        measurement.pairing = pairing_of_terms(blocks, scores / len(scores)) or UNSET
 
 
 def _means(values: Floats, resamples: Integers) -> Floats:

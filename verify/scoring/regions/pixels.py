@@ -82,7 +82,9 @@ def _tally_levels(truth: InkTruth, scores: NDArray[Any], top: int, threshold: fl
 def _tally_sorted(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Tally:
     """Sorts each class's scores by themselves, which costs far less than ranking them together."""
     dtype = np.result_type(scores.dtype, np.float32)
-    ink, background = (np.empty(int(np.bitwise_count(bits).sum()), dtype) for bits in (truth.ink, truth.background))
+    ink, background = (
+        np.empty(int(np.bitwise_count(bits).sum(dtype=np.int64)), dtype) for bits in (truth.ink, truth.background)
+    )
     filled, positives, errors = [0, 0], [0, 0], []
     for chunk, is_ink, is_background in _chunks(truth, scores):
         for label, (kept, flags) in enumerate(((background, is_background), (ink, is_ink))):
@@ -96,7 +98,7 @@ def _tally_sorted(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Ta
     half_wins = 0
     for start in range(0, ink.size, CHUNK):
         part = ink[start : start + CHUNK]
-        half_wins += int(background.searchsorted(part, "left").sum() + background.searchsorted(part, "right").sum())
+        half_wins += sum(int(background.searchsorted(part, side).sum(dtype=np.int64)) for side in ("left", "right"))
     return Tally(ink.size, background.size, positives[1], positives[0], half_wins, math.fsum(errors))
 
 

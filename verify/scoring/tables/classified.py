@@ -1,22 +1,26 @@
 """A classifier's answers beside the truth, and every metric of them by name."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from evalledger.schemas.report import Interval
 from evalledger.verify.scoring.numeric import Floats, Integers
 from evalledger.verify.scoring.tables import confusion, curves
 from evalledger.verify.scoring.tables.probabilities import (
     Probabilities,
     brier_losses,
+    calibration_bins,
     calibration_error,
-    calibration_gaps,
+    confidences,
     log_losses,
 )
-from evalledger.verify.scoring.tables.resampling import CategorySums, Resamples
-
-POISSON_FROM_ROWS = 10_000
+from evalledger.verify.scoring.tables.resampling import CategorySums, LeftOut, Resamples
+from evalledger.verify.stats import sums
+from evalledger.verify.stats.blocks import Blocks
 
 _LOSSES = {"log_loss": log_losses, "brier": brier_losses}
 
@@ -28,19 +32,28 @@ class Classified:
     """`classes` where there is no prediction."""
     classes: int
     probabilities: Probabilities | None
-    shared_draws: bool
-    """Whether all submissions must be scored on the same resamples."""
 
     @cached_property
     def matrix(self) -> confusion.Confusion:
         return confusion.Confusion(self.truth, self.predicted, self.classes)
 
-    def subset(self, rows: Integers) -> Classified:
+    @property
+    def scores(self) -> Probabilities:
+        assert self.probabilities is not None
+        return self.probabilities
+
+    def subset(self, rows: Integers) -> Self:
         probabilities = None if self.probabilities is None else self.probabilities.subset(rows)
-        return Classified(self.truth[rows], self.predicted[rows], self.classes, probabilities, self.shared_draws)
+        return type(self)(self.truth[rows], self.predicted[rows], self.classes, probabilities)
 
     def counts_missing(self, metric: str) -> bool:
         return metric in confusion.METRICS
+
+    def losses(self, metric: str) -> Floats:
+        return _LOSSES[metric](self.scores, self.truth)
+
+    def confidences(self) -> Floats:
+        return confidences(self.scores, self.predicted)
 
     def estimate(self, metric: str) -> float:
         if metric in confusion.METRICS:
@@ -48,30 +61,47 @@ class Classified:
         if metric in curves.METRICS:
             return self._curves[metric]
         if metric in _LOSSES:
-            return float(_LOSSES[metric](self._scores, self.truth).mean())
-        return calibration_error(*calibration_gaps(self._scores, self.truth, self.predicted))
+            return float(self.losses(metric).mean())
+        return calibration_error(*self._calibration)
 
-    def replicates(self, metric: str, resamples: Resamples) -> tuple[str, Floats]:
-        by_cells = resamples.n >= POISSON_FROM_ROWS and resamples.groups is None and not self.shared_draws
-        if metric in confusion.METRICS and by_cells:
-            return "poisson-cells", self.matrix.poisson_replicates(metric, resamples.seed, resamples.samples)
-        return resamples.method, self._weighted(metric, resamples)
-
-    def _weighted(self, metric: str, resamples: Resamples) -> Floats:
+    def replicates(self, metric: str, resamples: Resamples) -> Floats:
         if metric in confusion.METRICS:
             return self.matrix.replicates(metric, resamples)
         if metric in curves.METRICS:
-            return curves.curve_replicates(metric, self._scores, self.truth, resamples)
+            return curves.curve_replicates(metric, self.scores, self.truth, resamples)
         if metric in _LOSSES:
-            return resamples.means(_LOSSES[metric](self._scores, self.truth))
-        gaps = CategorySums(resamples, *calibration_gaps(self._scores, self.truth, self.predicted))
+            return resamples.means(self.losses(metric))
+        gaps = CategorySums(resamples, *self._calibration)
         return resamples.map(lambda w: np.abs(gaps(w)).sum(axis=1) / resamples.sizes(w), width=gaps.width)
+
+    def uncertainty(self, metric: str, estimate: float, span: Interval, blocks: Blocks) -> sums.Uncertainty:
+        if metric == "accuracy":
+            return sums.of_proportion(blocks, self.truth == self.predicted)
+        if metric in _LOSSES:
+            return sums.of_mean(blocks, self.losses(metric), span)
+        # A mean over classes is no surer than its rarest classes allow, even if they happen to be all right.
+        support = self.matrix.observed.support
+        by_class = int(np.count_nonzero(support)) ** 2 / float((1 / support[support > 0]).sum())
+        most = math.inf if metric in ("ece", "mcc") else by_class
+        found = sums.of_left_out(
+            blocks, estimate, lambda: self.replicates(metric, LeftOut(blocks)), span, most_trials=most
+        )
+        if metric == "ece" and found.ci95:
+            return found._replace(ci95=(max(0.0, found.ci95[0] - self._calibration_noise(blocks)), found.ci95[1]))
+        return found
+
+    def _calibration_noise(self, blocks: Blocks) -> float:
+        """About what a perfectly calibrated model would score, and so the most by which `ece` is biased upward."""
+        bins, gaps = self._calibration
+        cells = bins.astype(np.intp) * blocks.count + blocks.of_row
+        by_block = np.bincount(cells, gaps, (int(bins.max()) + 1) * blocks.count).reshape(-1, blocks.count)
+        return float(np.sqrt(2 / math.pi * np.square(by_block).sum(axis=1)).sum() / blocks.rows)
+
+    @cached_property
+    def _calibration(self) -> tuple[Integers, Floats]:
+        """Each row's bin, and by how much its outcome exceeds its confidence."""
+        return calibration_bins(self.scores, self.predicted), (self.truth == self.predicted) - self.confidences()
 
     @cached_property
     def _curves(self) -> dict[str, float]:
-        return curves.curve_metrics(self._scores, self.truth)
-
-    @property
-    def _scores(self) -> Probabilities:
-        assert self.probabilities is not None
-        return self.probabilities
+        return curves.curve_metrics(self.scores, self.truth)

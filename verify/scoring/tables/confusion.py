@@ -12,10 +12,8 @@ from evalledger.verify.scoring.numeric import (
     mean_of_defined,
     plain,
     ratio,
-    row_blocks,
     run_starts,
 )
-from evalledger.verify.scoring.tables.poisson import poisson_replicates
 from evalledger.verify.scoring.tables.resampling import CategorySums, Resamples
 
 MAX_MATRIX_CLASSES = 2_000  # past this, a report would be almost nothing but zeros
@@ -64,16 +62,16 @@ class Confusion:
     def __init__(self, truth: Integers, predicted: Integers, classes: int) -> None:
         self._truth, self._predicted, self._classes = truth, predicted, classes
         self._cell_of_row = truth * np.int32(classes + 1) + predicted
-        cells, self._counts = np.unique(self._cell_of_row, return_counts=True)
+        cells, self.counts = np.unique(self._cell_of_row, return_counts=True)
         self._rows, self._columns = np.divmod(cells.astype(np.intp), classes + 1)
         self._diagonal = np.flatnonzero(self._rows == self._columns)
         self._row_starts = run_starts(self._rows)
 
     def estimate(self, metric: str) -> float:
-        return float(METRICS[metric](self._observed)[0])
+        return float(METRICS[metric](self.observed)[0])
 
     def by_class(self, names: list[str]) -> dict[str, Any]:
-        correct, support, predicted = margins = Margins(*(counts[0] for counts in self._observed))
+        correct, support, predicted = margins = Margins(*(counts[0] for counts in self.observed))
 
         def named(values: Floats) -> dict[str, float | None]:
             return dict(zip(names, map(plain, values.tolist()), strict=True))
@@ -88,7 +86,7 @@ class Confusion:
 
     def _dense(self) -> Any:
         matrix = np.zeros((self._classes, self._classes + 1), dtype=np.int32)
-        matrix[self._rows, self._columns] = self._counts
+        matrix[self._rows, self._columns] = self.counts
         return matrix[:, :-1].tolist()
 
     def replicates(self, metric: str, resamples: Resamples) -> Floats:
@@ -96,34 +94,13 @@ class Confusion:
             return resamples.means((self._truth == self._predicted).astype(np.float64))
         cells = CategorySums(resamples, self._cell_of_row)
         width = max(cells.width, self._classes)
-        return resamples.map(lambda weights: METRICS[metric](self._margins(cells(weights))), width=width)
-
-    def poisson_replicates(self, metric: str, seed: str, samples: int) -> Floats:
-        """Cells that the metric cannot tell apart are drawn as one."""
-        if metric == "accuracy":
-            right = self._counts[self._diagonal].sum()
-            counts = np.array([right, len(self._truth) - right])
-            return poisson_replicates(seed, samples, counts, lambda drawn: ratio(drawn[:, 0], drawn.sum(axis=1)))
-        if metric == "balanced_accuracy":
-            correct, support, _ = self._observed
-            counts = np.stack((correct, support - correct), axis=-1).ravel().astype(np.int64)
-            return poisson_replicates(
-                seed,
-                samples,
-                counts,
-                lambda drawn: mean_of_defined(ratio(drawn[:, ::2], drawn[:, ::2] + drawn[:, 1::2])),
-            )
-        return poisson_replicates(seed, samples, self._counts, lambda drawn: self._in_blocks(METRICS[metric], drawn))
-
-    def _in_blocks(self, metric: Callable[[Margins], Floats], counts: Floats) -> Floats:
-        """Few cells can belong to many classes, and then the margins are far wider than the counts."""
-        return np.concatenate([metric(self._margins(counts[rows])) for rows in row_blocks(len(counts), self._classes)])
+        return resamples.map(lambda weights: METRICS[metric](self.margins(cells(weights))), width=width)
 
     @cached_property
-    def _observed(self) -> Margins:
-        return self._margins(self._counts[None].astype(np.float64))
+    def observed(self) -> Margins:
+        return self.margins(self.counts[None].astype(np.float64))
 
-    def _margins(self, counts: Floats) -> Margins:
+    def margins(self, counts: Floats) -> Margins:
         """`counts` has one row a resample and one column a cell."""
         correct, support = np.zeros((2, len(counts), self._classes))
         correct[:, self._rows[self._diagonal]] = counts[:, self._diagonal]

@@ -57,7 +57,7 @@ def _areas(scores: Floats, rows: Integers) -> tuple[float, float]:
     starts = run_starts(positives)
     thresholds, tied = positives[starts], np.diff(starts, append=len(rows))
     below, up_to = (np.searchsorted(scores, thresholds, side) + (n - len(scores)) for side in ("left", "right"))
-    doubled_wins = int(tied @ (below + up_to)) - len(rows) ** 2
+    doubled_wins = int(tied.astype(np.int64) @ (below + up_to)) - len(rows) ** 2
     pairs = len(rows) * (n - len(rows))
     precisions = (len(rows) - starts) / (n - below)
     return doubled_wins / (2 * pairs) if pairs else np.nan, float((tied * precisions).sum() / len(rows))

@@ -27,7 +27,7 @@ def _of_permutation(values: Integers) -> int:
     if len(values) > _IN_CACHE:
         half = 1 << (bits - 1)
         zeros, ones = _sides(values, bits - 1)
-        count, low, high = int(zeros.sum()) - math.comb(half, 2), values[zeros], values[ones] - half
+        count, low, high = int(zeros.sum(dtype=np.int64)) - math.comb(half, 2), values[zeros], values[ones] - half
         del zeros, ones
         return count + _of_permutation(low) + _of_permutation(high)
     count, values = 0, np.append(values, np.arange(len(values), 1 << bits)).astype(np.uint16)
@@ -35,7 +35,7 @@ def _of_permutation(values: Integers) -> int:
         half, runs = 1 << bit, len(values) >> (bit + 1)
         zeros, ones = _sides(values, bit)
         # Each one before a zero of its run moves that zero a place from where it would stand if the run were sorted.
-        count += int(zeros.sum()) - 2 * half * half * math.comb(runs, 2) - runs * math.comb(half, 2)
+        count += int(zeros.sum(dtype=np.int64)) - 2 * half * half * math.comb(runs, 2) - runs * math.comb(half, 2)
         values = np.concatenate((values.take(zeros), values.take(ones)))
     return count
 

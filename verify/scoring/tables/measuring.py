@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import Metric, Rules
-from evalledger.schemas.report import Bootstrap, Failure, Measurement
+from evalledger.schemas.report import Bootstrap, Failure, Interval, Measurement
 from evalledger.verify.items import Items
-from evalledger.verify.scoring.draws import percentile_interval
+from evalledger.verify.scoring.draws import generator
 from evalledger.verify.scoring.numeric import Flags, Floats, Integers, plain, stable_order
 from evalledger.verify.scoring.tables.resampling import Resamples
 from evalledger.verify.scoring.tables.settled import Layout
 from evalledger.verify.scoring.task import MetricTraits
+from evalledger.verify.scoring.v1.bootstrap import Drawn
+from evalledger.verify.scoring.v1.intervals import add_bootstrap
+from evalledger.verify.stats.blocks import Blocks
+from evalledger.verify.stats.sums import Uncertainty
 
 
 class Paired(Protocol):
@@ -29,9 +33,11 @@ class Paired(Protocol):
 
     def estimate(self, metric: str) -> float: ...
 
-    def replicates(self, metric: str, resamples: Resamples) -> tuple[str, Floats]:
-        """How the rows were resampled, and the metric on each resample."""
+    def replicates(self, metric: str, resamples: Resamples) -> Floats:
+        """The metric on each resample."""
         ...
+
+    def uncertainty(self, metric: str, estimate: float, span: Interval, blocks: Blocks) -> Uncertainty: ...
 
 
 def primary_metric(rules: Rules, known: Mapping[str, MetricTraits]) -> Metric:
@@ -43,8 +49,11 @@ def primary_metric(rules: Rules, known: Mapping[str, MetricTraits]) -> Metric:
 class ScoredRows:
     """The rows that count in one phase of a benchmark, with all that can be known of them without a submission."""
 
-    def __init__(self, rules: Rules, primary: Metric, items: Items, layout: Layout, *, final: bool) -> None:
-        self._rules, self._primary, self._items, self._layout = rules, primary, items, layout
+    def __init__(
+        self, rules: Rules, known: Mapping[str, MetricTraits], items: Items, layout: Layout, *, final: bool
+    ) -> None:
+        self._rules, self._primary, self._items, self._layout = rules, primary_metric(rules, known), items, layout
+        self._traits = known[self._primary.name]
         self._split: Literal["public", "private"] | None = None
         counted = np.ones(len(items), dtype=bool) if layout.excluded is None else ~layout.excluded
         if layout.private is not None:
@@ -53,7 +62,8 @@ class ScoredRows:
         self.positions: Integers | None = None if counted.all() else np.flatnonzero(counted)
         self.n = int(np.count_nonzero(counted))
         groups = None if layout.groups is None else self.pick(layout.groups)
-        self._resamples = Resamples(rules.bootstrap_seed, rules.bootstrap_samples, self.n, groups)
+        self._blocks = Blocks(self.n, groups, lambda units: generator(rules.bootstrap_seed).permutation(units))
+        self._drawn = Drawn(rules.bootstrap_seed, rules.bootstrap_samples, self._blocks)
 
     def pick[A: NDArray[Any]](self, array: A) -> A:
         return array if self.positions is None else array[self.positions]
@@ -62,26 +72,33 @@ class ScoredRows:
         """`paired` holds these rows, or is None if there are none. `missing` covers all items."""
         missing = None if missing is None else self.pick(missing)
         metrics = {name: self._estimate(paired, missing, name) for name in names}
-        bootstrap, interval, replicates = Bootstrap("none", 0, self._rules.bootstrap_seed, 0), None, None
         estimate = metrics[self._primary.name]
-        if paired is not None and estimate is not None and not _fails(paired, missing, self._primary.name):
-            method, values = paired.replicates(self._primary.name, self._resamples)
-            interval, undefined = percentile_interval(values)
-            bootstrap = Bootstrap(f"percentile-{method}", len(values), self._rules.bootstrap_seed, undefined)
-            if self._rules.comparison == "paired":
-                replicates = list(map(plain, values.tolist()))
-        return Measurement(
+        measurement = Measurement(
             metric=self._primary.name,
             estimate=estimate,
-            ci95=interval,
+            ci95=None,
             n=self.n,
             failures=[] if missing is None else self._failures(missing),
             metrics=metrics,
-            bootstrap=bootstrap,
+            bootstrap=Bootstrap("none", 0, self._rules.bootstrap_seed, 0),
             regions=None if self._layout.regions is None else self._by_region(paired, missing),
             split=self._split,
-            replicates=replicates,
         )
+        if paired is None or estimate is None or _fails(paired, missing, self._primary.name):
+            return measurement
+        if self._rules.scorer_version == 1:
+            add_bootstrap(measurement, paired, self._drawn, keep=self._rules.comparison == "paired")
+        else:
+            self._add(measurement, paired.uncertainty(self._primary.name, estimate, self._traits.span, self._blocks))
+        return measurement
+
+    def _add(self, measurement: Measurement, found: Uncertainty) -> None:
+        measurement.bootstrap = Bootstrap(found.method, found.blocks, self._rules.bootstrap_seed, found.undefined)
+        measurement.ci95, worst = found.ci95, self._traits.failure_value
+        if found.ci95 and worst is not None and not self._traits.higher_is_better:
+            measurement.ci95 = (found.ci95[0], min(found.ci95[1], max(worst, measurement.estimate or 0)))
+        if found.pairing and self._rules.comparison == "paired":
+            measurement.pairing = found.pairing
 
     def _estimate(self, paired: Paired | None, missing: Flags | None, name: str) -> float | None:
         if paired is None:
@@ -111,10 +128,10 @@ class ScoredRows:
         return np.split(stable_order(regions), np.cumsum(sizes)[:-1])
 
 
-def phases(rules: Rules, primary: Metric, items: Items, layout: Layout) -> dict[bool, ScoredRows]:
+def phases(rules: Rules, known: Mapping[str, MetricTraits], items: Items, layout: Layout) -> dict[bool, ScoredRows]:
     """The rows that count, by `Candidate.final`."""
-    final = ScoredRows(rules, primary, items, layout, final=True)
-    early = final if layout.private is None else ScoredRows(rules, primary, items, layout, final=False)
+    final = ScoredRows(rules, known, items, layout, final=True)
+    early = final if layout.private is None else ScoredRows(rules, known, items, layout, final=False)
     return {True: final, False: early}
 
 

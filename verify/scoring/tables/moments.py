@@ -22,6 +22,13 @@ def r2(truth: Floats, predicted: Floats) -> float:
     return float(_explained((errors * errors).sum(), (deviations * deviations).sum(), error_exponent - exponent))
 
 
+def unexplained(truth: Floats, predicted: Floats) -> Floats:
+    """What each row takes from an R² of 1."""
+    deviations, exponent = _deviations(truth)
+    errors, error_exponent = _scaled(truth - predicted)
+    return np.ldexp(errors * errors / (deviations * deviations).sum(), 2 * (error_exponent - exponent))
+
+
 def pearson_replicates(truth: Floats, predicted: Floats, resamples: Resamples) -> Floats:
     (x, _), (y, _) = _about_median(truth), _about_median(predicted)
     if not y.any():

@@ -1,11 +1,13 @@
 """Rows of class probabilities: which are acceptable, how they are rescaled, and the metrics taken row by row."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.scoring.numeric import Flags, Floats, Integers, row_blocks, threaded
+from evalledger.verify.scoring.numeric import Flags, Floats, Integers, ratio, row_blocks, threaded
 
 USED_AS_GIVEN = 1e-8
 CLIP = 2.0**-52
@@ -82,25 +84,46 @@ class Probabilities:
 
 
 def log_losses(probabilities: Probabilities, truth: Integers) -> Floats:
-    losses: Floats = -np.log(probabilities.of_class(truth).clip(CLIP, 1 - CLIP))
-    return losses
+    def of_block(true: Floats, others: Floats) -> Floats:
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            odds = np.einsum("ik->i", others) / true
+        return np.asarray(np.log1p(odds).clip(-math.log1p(-CLIP), -math.log(CLIP)))
+
+    return _by_row(of_block, probabilities, truth)
 
 
 def brier_losses(probabilities: Probabilities, truth: Integers) -> Floats:
+    def of_block(true: Floats, others: Floats) -> Floats:
+        rest = np.einsum("ik->i", others)
+        return ratio(np.einsum("ik,ik->i", others, others) + rest * rest, np.square(true + rest))
+
+    losses = _by_row(of_block, probabilities, truth)
+    return losses / 2 if probabilities.classes == 2 else losses
+
+
+def confidences(probabilities: Probabilities, predicted: Integers) -> Floats:
+    return _by_row(lambda own, others: ratio(own, own + np.einsum("ik->i", others)), probabilities, predicted)
+
+
+def _by_row(function: Callable[[Floats, Floats], Floats], probabilities: Probabilities, classes: Integers) -> Floats:
+    """`function` of each row's value for its class, and of the row with 0 there.
+
+    Working from the ratio of the two, nothing is gained by scaling a row, and nothing cancels near certainty.
+    """
+
     def of_block(rows: slice) -> Floats:
-        errors = probabilities.block(rows)
-        errors.ravel()[np.arange(0, errors.size, errors.shape[1]) + truth[rows]] -= 1
-        return np.asarray(np.einsum("ik,ik->i", errors, errors))
+        others = probabilities.block(rows)
+        places = np.arange(0, others.size, others.shape[1]) + classes[rows]
+        own = others.take(places)
+        others.put(places, 0)
+        return function(own, others)
 
-    n, classes = len(truth), probabilities.classes
-    losses = np.concatenate(threaded(of_block, row_blocks(n, classes), size=n * classes))
-    return losses / 2 if classes == 2 else losses
+    n, width = len(classes), probabilities.classes
+    return np.concatenate(threaded(of_block, row_blocks(n, width), size=n * width))
 
 
-def calibration_gaps(probabilities: Probabilities, truth: Integers, predicted: Integers) -> tuple[Integers, Floats]:
-    """Each row's bin, and by how much its outcome exceeds its confidence."""
-    confidence = probabilities.of_class(predicted)
-    return np.minimum(np.ceil(confidence * ECE_BINS), ECE_BINS).astype(np.uint8), (truth == predicted) - confidence
+def calibration_bins(probabilities: Probabilities, predicted: Integers) -> Integers:
+    return np.minimum(np.ceil(probabilities.of_class(predicted) * ECE_BINS), ECE_BINS).astype(np.uint8)
 
 
 def calibration_error(bins: Integers, gaps: Floats) -> float:

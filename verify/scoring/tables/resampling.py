@@ -1,54 +1,39 @@
-"""The bootstrap as weights: how many times each resample holds each unit, be that an item or a group.
+"""Resamples as weights: how many times each holds each unit, be that a row or a group of rows.
 
 Statistics work on the weights and never build a resample, so a submission is sorted once, not once a resample.
 """
 
-import threading
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalledger.verify.scoring.draws import BLOCK, generator
+from evalledger.verify.scoring.draws import BLOCK
 from evalledger.verify.scoring.numeric import Floats, Integers, row_blocks, run_starts, stable_order, threaded
+from evalledger.verify.stats.blocks import Blocks
 
 Weights = NDArray[np.uint8]
 """One row a resample, one column a unit. The chance that a unit is drawn 256 times is below 1e-490."""
 
-_KEPT_WEIGHTS = 1 << 26
-_BEYOND_CACHE = 1 << 23
+_DENSE_COUNTS = 1 << 20
 _DOT_LENGTH = 512  # in whatever order BLAS adds this many terms, it errs by less than 6e-14 of their magnitude
 
 
-class Resamples:
-    """The draws for one set of rows. If they are small enough they are made once, for all submissions."""
+class Resamples(ABC):
+    """Of `n` rows. `groups` numbers each row's unit from 0; without it a unit is a row, and each resample has n."""
 
-    def __init__(self, seed: str, samples: int, n: int, groups: Integers | None) -> None:
-        self.seed, self.samples, self.n = seed, samples, n
-        self.groups: Integers | None = None
-        self.units = n
-        if groups is not None:
-            present = np.bincount(groups) > 0
-            self.groups = (np.cumsum(present, dtype=np.int32) - 1)[groups]
-            self.units = int(present.sum())
-        self.method = "items" if groups is None else "groups"
-        self._kept: Weights | None = None
-        self._keeping = threading.Lock()
+    def __init__(self, samples: int, n: int, groups: Integers | None, units: int) -> None:
+        self.samples, self.n, self.groups, self.units = samples, n, groups, units
 
     def unit_of(self, rows: Integers) -> Integers:
         return rows.astype(np.int32, copy=False) if self.groups is None else self.groups[rows]
 
+    @abstractmethod
     def map(self, statistic: Callable[[Weights], Floats], *, width: int, batch: int | None = None) -> Floats:
         """`statistic` of every resample, `batch` at a time. It goes through `width` values for each."""
-        width = max(width, self.units)
-        batch, size = batch or max(1, BLOCK // width), width * self.samples
-        if self.units * self.samples > _KEPT_WEIGHTS:
-            return np.concatenate(threaded(lambda drawn: statistic(_count(drawn)), self._draws(batch), size=size))
-        kept = self._all_weights()
-        batches = (kept[start : start + batch] for start in range(0, self.samples, batch))
-        return np.concatenate(threaded(statistic, batches, size=size))
 
     def means(self, values: Floats) -> Floats:
         """The mean of the rows' values in every resample."""
@@ -58,8 +43,8 @@ class Resamples:
     def sizes(self, weights: Integers) -> Integers:
         """The number of rows in each resample."""
         if self.groups is None:
-            return np.full(len(weights), self.n)
-        return np.asarray(weights @ self._by_group[2])
+            return np.full(len(weights), self.n, dtype=np.int64)
+        return np.asarray(weights @ self._by_group[2].astype(np.int64))
 
     def by_unit(self, columns: list[Floats]) -> Floats:
         """Each unit's sum of each column, in the form that `averages` takes."""
@@ -80,23 +65,33 @@ class Resamples:
         starts = run_starts(self.groups[order])
         return order, starts, np.diff(starts, append=self.n)
 
-    def _draws(self, batch: int) -> Iterator[Integers]:
-        source = generator(self.seed)
-        for start in range(0, self.samples, batch):
-            yield source.integers(0, self.units, (min(batch, self.samples - start), self.units), dtype=np.int32)
 
-    def _all_weights(self) -> Weights:
-        with self._keeping:
-            if self._kept is None:
-                draws = self._draws(max(1, BLOCK // self.units))
-                self._kept = np.concatenate(threaded(_count, draws, size=self.units * self.samples))
-            return self._kept
+class LeftOut(Resamples):
+    """The jackknife's resamples: all rows but those of one block."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        super().__init__(blocks.count, blocks.rows, blocks.of_row, blocks.count)
+
+    def map(self, statistic: Callable[[Weights], Floats], *, width: int, batch: int | None = None) -> Floats:
+        weights = (~np.eye(self.units, dtype=bool)).view(np.uint8)
+        batch = batch or max(1, BLOCK // width)
+        batches = (weights[start : start + batch] for start in range(0, self.samples, batch))
+        return np.concatenate(threaded(statistic, batches, size=width * self.samples))
 
 
 class CategorySums:
     """The sum of the rows' values, or without values their number, in each category that occurs, ascending."""
 
     def __init__(self, resamples: Resamples, categories: Integers, values: Floats | None = None) -> None:
+        self._counts: Floats | None = None
+        cells = (int(categories.max()) + 1) * resamples.units
+        if values is None and resamples.groups is not None and cells <= _DENSE_COUNTS:
+            # Few categories in few units need no sort. Whole numbers add exactly in any order.
+            flat = np.bincount(categories * resamples.units + resamples.groups, minlength=cells)
+            counts = flat.reshape(-1, resamples.units)
+            self._counts = counts[counts.any(axis=1)].T.astype(np.float64)
+            self.width = max(self._counts.shape)
+            return
         if resamples.groups is None:
             order = stable_order(categories)
         else:
@@ -114,21 +109,12 @@ class CategorySums:
 
     def __call__(self, weights: Weights) -> Floats:
         """Resamples by categories."""
+        if self._counts is not None:
+            return np.asarray(weights.astype(np.float64) @ self._counts)
         terms = weights.take(self._units, axis=1)
         if self._values is None:
             return np.add.reduceat(terms, self._starts, axis=1, dtype=np.uint32).astype(np.float64)
         return np.asarray(np.add.reduceat(terms * self._values, self._starts, axis=1))
-
-
-def _count(drawn: Integers) -> Weights:
-    rows, units = drawn.shape
-    drawn += np.arange(0, rows * units, units, dtype=np.int32)[:, None]
-    weights, flat = np.zeros(drawn.size, dtype=np.uint8), drawn.ravel()
-    if units > _BEYOND_CACHE:
-        flat.sort()  # cheaper than a cache miss for each draw
-    for block in row_blocks(len(flat), 1):
-        np.add.at(weights, flat[block], np.uint8(1))
-    return weights.reshape(rows, units)
 
 
 def _weighted_totals(weights: Weights, columns: Floats) -> Floats:

@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import subprocess
 import sys
@@ -10,11 +9,13 @@ import pytest
 from scipy import stats
 
 from evalledger.verify.scoring import classification, numeric, regression
-from evalledger.verify.scoring.tables import concordance, poisson, resampling
+from evalledger.verify.scoring.tables import concordance
 from evalledger.verify.scoring.task import Candidate
+from evalledger.verify.scoring.v1 import bootstrap, poisson
 from support import metric_oracles as oracle
 from support.metric_oracles import close, resampled_rows
-from support.scored_tables import files, measure, noisy_classifier, scorer
+from support.scored_tables import files, noisy_classifier, scorer
+from support.scored_tables import measure_v1 as measure
 from support.shared import REPOSITORY
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -56,8 +57,8 @@ def test_each_replicate_is_the_metric_of_that_resample(metric, n, grouped, step)
 def test_streaming_on_threads_gives_what_kept_draws_give(metric, monkeypatch):
     arguments, _ = case(metric, 3_000, grouped=False)
     kept = measure(*arguments, **PAIRED)
-    monkeypatch.setattr(resampling, "_KEPT_WEIGHTS", 0)
-    monkeypatch.setattr(resampling, "_BEYOND_CACHE", 0)
+    monkeypatch.setattr(bootstrap, "_KEPT_WEIGHTS", 0)
+    monkeypatch.setattr(bootstrap, "_BEYOND_CACHE", 0)
     monkeypatch.setattr(concordance, "_KEPT_LEVEL_ROWS", 0)
     monkeypatch.setattr(numeric, "_WORTH_THREADS", 0)
     assert measure(*arguments, **PAIRED).replicates == close(kept.replicates)
@@ -113,7 +114,7 @@ def test_cell_counts_give_the_interval_that_items_give(metric):
 
 def test_one_scorer_serves_several_threads():
     (truth, predictions, *rest), _ = case("macro_f1", 2_000, grouped=True)
-    judge, candidate = scorer(truth, *rest), Candidate(files(**predictions))
+    judge, candidate = scorer(truth, *rest, version=1), Candidate(files(**predictions))
     with ThreadPoolExecutor(4) as pool:
         results = [scored.measurement for scored in pool.map(judge.score, [candidate] * 8)]
     assert results == [measure(truth, predictions, *rest)] * 8
@@ -132,8 +133,10 @@ from support.scored_tables import measure
 source = np.random.default_rng(0)
 y, p = source.integers(0, 4, 1500), source.integers(1, 50, (1500, 4))
 p = (p / p.sum(axis=1, keepdims=True)).round(2)
-found = [measure({"label": y}, {"probabilities": p}, m, 4, bootstrap_samples=100) for m in classification.METRICS]
-found += [measure({"value": y + 1e6}, {"value": p[:, 0] + y}, m, bootstrap_samples=100) for m in regression.METRICS]
+found = []
+for rules in ({"version": 1, "bootstrap_samples": 100}, {}):
+    found += [measure({"label": y}, {"probabilities": p}, m, 4, **rules) for m in classification.METRICS]
+    found += [measure({"value": y + 1e6}, {"value": p[:, 0] + y}, m, **rules) for m in regression.METRICS]
 print(msgspec.json.encode(found).decode())
 """
     plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found") or [])}
@@ -145,11 +148,3 @@ print(msgspec.json.encode(found).decode())
     ]
     usual, other = (msgspec.json.decode(output) for output in outputs)
     assert other == close(usual)
-
-
-@pytest.mark.parametrize("name", ["accuracy, items", "accuracy, cells", "accuracy, groups", "mae, groups"])
-def test_intervals_cover_the_true_value(name):
-    spec = importlib.util.spec_from_file_location("interval_coverage", REPOSITORY / "benchmarks/interval_coverage.py")
-    simulation = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(simulation)
-    assert 0.91 <= simulation.coverage(simulation.SCENARIOS[name], trials=300, resamples=400) <= 0.98

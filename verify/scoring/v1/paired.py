@@ -1,22 +1,15 @@
 """Differences between submissions that were scored on the same resamples. Any task's replicates will do."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from evalledger.schemas.report import Interval, Measurement
+from evalledger.schemas.report import Measurement
 from evalledger.verify.scoring.draws import linear_quantile, percentile_interval
 from evalledger.verify.scoring.numeric import Flags, Floats, plain, ratio, row_blocks, threaded
+from evalledger.verify.stats.paired import Difference
 
 _NOISE = 1e-11
-
-
-class Difference(NamedTuple):
-    """The first submission's metric less the second's."""
-
-    estimate: float | None
-    ci95: Interval | None
 
 
 def compare(a: Measurement, b: Measurement) -> Difference:
@@ -72,6 +65,21 @@ def simultaneous(measurements: Sequence[Measurement]) -> Flags:
             reach = critical * spreads[first, others] + noise(first, others)
         separated[first, others] = np.abs(estimates[first] - estimates[others]) > reach
     return separated | separated.T
+
+
+def connected_groups(separated: Sequence[Sequence[bool]]) -> list[int]:
+    """A label for each row, shared by those that are joined by a path of pairs not separated."""
+    labels = [0] * len(separated)
+    for start in range(len(separated)):
+        pending = [] if labels[start] else [start]
+        while pending:
+            row = pending.pop()
+            labels[row] = start + 1
+            joined = [other for other, apart in enumerate(separated[row]) if not apart and not labels[other]]
+            for other in joined:
+                labels[other] = start + 1
+            pending += joined
+    return labels
 
 
 def _stacked(measurements: Sequence[Measurement]) -> tuple[Floats, Floats]:

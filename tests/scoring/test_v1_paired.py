@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from evalledger.schemas.report import Bootstrap, Measurement
-from evalledger.verify.scoring.paired import compare, simultaneous
+from evalledger.verify.scoring.v1.paired import compare, simultaneous
 from support.metric_oracles import close, resampled_rows
-from support.scored_tables import measure
+from support.scored_tables import measure_v1 as measure
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -60,8 +60,8 @@ def test_rounding_errors_separate_nothing():
 
 def test_absent_and_foreign_replicates():
     whole, bare = measured(1.0, [1, 2]), measured(50.0, None)
-    assert compare(whole, bare) == (-49, None)
-    assert compare(whole, measured(None, None)) == (None, None)
+    assert compare(whole, bare) == (-49, None, None)
+    assert compare(whole, measured(None, None)) == (None, None, None)
     assert not simultaneous([whole, bare, measured(None, None)]).any()
     assert simultaneous([]).shape == (0, 0)
     with pytest.raises(ValueError, match="same resamples"):

@@ -1,0 +1,1 @@
+"""Intervals and paired tests for any metric. Start from `sums`; docs/metrics.md has the definitions."""
