@@ -14,10 +14,11 @@ from evalledger.commitments.keys import VerifierKey
 from evalledger.ledger.files import PathLike, sweep, write_durably
 from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable, refuse_newer_format
 from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
-from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, is_exposed
-from evalledger.ledger.store.locating import require_ledger
+from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, has_vault, is_exposed, vault_missing
+from evalledger.ledger.store.locating import find_ledger, require_ledger
 from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
-from evalledger.ledger.store.shelves import Shelf, Shelves
+from evalledger.ledger.store.shelves import Absent, Shelf, Shelves
+from evalledger.ledger.store.spares import keep_spares, put_back
 from evalledger.ledger.store.writer import (
     Clock,
     Transaction,
@@ -68,6 +69,8 @@ class LedgerBase:
         passphrase: AskPassphrase = passphrase_from_environment,
         clock: Clock = system_clock,
     ) -> None:
+        if found := find_ledger(folder):
+            put_back(found)
         self.folder = require_ledger(folder).absolute()
         self.clock = clock
         self._home = home
@@ -77,6 +80,7 @@ class LedgerBase:
         try:
             self.database.check_format()
             make_durable(self.database.connection)
+            keep_spares(self.folder, self.database)
         except BaseException:
             self.database.connection.close()
             raise
@@ -105,6 +109,7 @@ class LedgerBase:
 
     @cached_property
     def vault(self) -> Shelf:
+        self.require_vault()
         folder, url = self.folder / VAULT, self.settings.vault_store
         if url is not None:
             from evalledger.ledger.store.stored_artifacts import StoredArtifacts
@@ -118,7 +123,11 @@ class LedgerBase:
     @cached_property
     def material(self) -> Shelves:
         """Everything that the operator can open."""
-        return Shelves(self.public, self.vault)
+        return Shelves(self.public, self.vault if has_vault(self.folder) else Absent(vault_missing(self.folder)))
+
+    def require_vault(self) -> None:
+        if not has_vault(self.folder):
+            raise vault_missing(self.folder)
 
     @property
     def keys(self) -> list[VerifierKey]:
@@ -137,6 +146,7 @@ class LedgerBase:
 
     def save_settings(self, settings: Settings) -> None:
         write_settings(self.folder, settings)
+        keep_spares(self.folder, self.database)
 
     def now(self) -> str:
         """The time that an entry would get."""
@@ -166,6 +176,7 @@ class LedgerBase:
 
     def require_admissible(self, state: BenchmarkState | None, benchmark: str, body: Body) -> None:
         """Ask the rules before any work is done or any file is written. They are asked again when it counts."""
+        self.require_vault()
         encode_checked(body)
         admit(state, subject_of(benchmark), self.now(), body)
 
@@ -198,6 +209,7 @@ class LedgerBase:
 
     @cached_property
     def _writer(self) -> Writer:
+        self.require_vault()
         keys = self.keys
         try:
             self.keyring.signer(keys[-1])  # a prompt must not hold the locks, and only a key's holder gets a pin

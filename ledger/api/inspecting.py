@@ -14,8 +14,9 @@ from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.merkle import leaf_hash
 from evalledger.ledger.api.truths import Truths
 from evalledger.ledger.store.database import FILE_NAME, Database, connect
-from evalledger.ledger.store.layout import VAULT, backed_up_size, is_exposed
+from evalledger.ledger.store.layout import VAULT, backed_up_size, has_vault, is_exposed, vault_missing
 from evalledger.ledger.store.pins import pin_path, read_pin
+from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.standing import Standing
 from evalledger.ledger.store.writer import require_extends
 from evalledger.schemas.entries import LEDGER_SUBJECT, Amendment, Opened, Rotation, Score, Submission, TruthSeal
@@ -24,6 +25,7 @@ from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.record import decode_body, decode_header, subject_of
 
 _SALTED = [body.kind for body in (TruthSeal, Amendment, Opened, Score, Submission)]
+_RESTORE = "ledger restore --help"
 
 
 class BenchmarkStatus(msgspec.Struct):
@@ -97,8 +99,14 @@ class Inspecting(Truths):
 
     def _risks(self, states: list[BenchmarkState]) -> Iterator[str]:
         vault, keys = self.folder / VAULT, self.keys
+        if not has_vault(self.folder):
+            refusal = vault_missing(self.folder)
+            yield f"{str(refusal)[0].upper()}{str(refusal)[1:]}. {refusal.remedy}"
+            return
         if not os.path.exists(self.keyring.path(keys[-1])):
-            return  # a copy for readers
+            yield f"The vault has lost the ledger's key. See: {_RESTORE}"
+        if lost := [state.rules.id for state in states if self._lacks_salt(state)]:
+            yield f"The vault has lost the salt of {', '.join(lost)}, and a reveal needs it. See: {_RESTORE}"
         try:
             self._require_able_to_sign(keys[0])
         except (Refused, Malformed) as error:
@@ -109,11 +117,15 @@ class Inspecting(Truths):
         sealed = [state.rules.id for state in states if not state.is_public]
         if alone := [each for each in sealed if self.database.any_since(_SALTED, subject_of(each), saved)]:
             yield (
-                f"Salts of {', '.join(alone)} exist in only one place, this folder. Without them nothing can be"
-                " revealed. Run: ledger backup --out FILE"
+                f"Salts of {', '.join(alone)} exist in only one place, this disk. Without them nothing can be"
+                " revealed. Run, with FILE on another disk: ledger backup --out FILE"
             )
         elif saved and self.database.any_since([Rotation.kind], LEDGER_SUBJECT, saved):
-            yield "The new key exists in only one place, this folder. Run: ledger backup --out FILE"
+            yield "The new key exists in only one place, this disk. Run: ledger backup --out FILE"
+
+    def _lacks_salt(self, state: BenchmarkState) -> bool:
+        shelves = Shelves(self.public, Shelf(self.folder / VAULT))
+        return any(shelves.opening(truth.body.commitment) is None for truth in state.truths)
 
     def _require_able_to_sign(self, first_key: VerifierKey) -> None:
         # The pin may have moved on since the snapshot began, so it is held against a later view of the log.
@@ -133,7 +145,8 @@ class Inspecting(Truths):
         rules, subject = state.rules, subject_of(state.rules.id)
         submissions, scores = self.database.count_submissions(subject), self.database.count(Score.kind, subject)
         phase, scored = state.phase(time), self.database.has_final_score(subject)
-        step = next_step(state, time, submissions, scored=scored)
+        whole = os.path.exists(self.keyring.path(self.keys[-1])) and not self._lacks_salt(state)
+        step = next_step(state, time, submissions, scored=scored) if whole else _RESTORE
         unopened = self._count_unopened(rules.id) if phase == "closed" and not scored else 0
         return BenchmarkStatus(
             rules.id, rules.task, rules.visibility, phase, submissions, scores, state.closes_at, step, unopened

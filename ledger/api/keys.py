@@ -19,6 +19,7 @@ from evalledger.ledger.store.locating import named_folder
 from evalledger.ledger.store.objects import open_store
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf
+from evalledger.ledger.store.spares import has_spare_log
 from evalledger.ledger.store.standing import Standing
 from evalledger.ledger.store.writer import Clock, create_log, new_nonce, require_extends, system_clock, unfinished
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
@@ -68,7 +69,6 @@ class Keys(LedgerBase):
         _choose_store(path, vault_store)
         keyring = Keyring(path / VAULT / KEYS, lambda: passphrase)
         keyring.keep(key, passphrase)
-        Standing(path / VAULT).make_original()
         # The database is what makes the folder a ledger, so it appears last, and whole.
         with staging(path, 0o700, folder=True) as staged:
             signed = create_log(staged / FILE_NAME, key, predecessor.decode() if predecessor else None, clock)
@@ -135,15 +135,16 @@ class Keys(LedgerBase):
                 except Refused:
                     standing.hold(signed)  # or leaving out the proof next time would let it sign a fork
                     raise
-        standing.make_original()
+        standing.release()
 
 
 def require_no_ledger(path: Path) -> None:
     if (path / FILE_NAME).exists():
         sweep(path)
         raise Refused("already-initialised", f"there is already a ledger in {path}")
-    if (path / f"{FILE_NAME}-wal").exists() or any(Shelf(path / VAULT).parts()[1].glob("*")):
-        remedy = "Choose another folder. To recover this one, see: ledger restore --help"
+    if has_spare_log(path) or (path / f"{FILE_NAME}-wal").exists() or any(Shelf(path / VAULT).parts()[1].glob("*")):
+        how = "run: ledger status" if has_spare_log(path) else "see: ledger restore --help"
+        remedy = f"Choose another folder. To recover this one, {how}"
         raise Refused("already-initialised", f"{path} holds what is left of a ledger that lost its database", remedy)
 
 

@@ -7,6 +7,7 @@ from evalledger.commitments.digests import digest_of
 from evalledger.commitments.keys import ED25519, parse_vkey
 from evalledger.ledger.api.base import LedgerBase, Recorded
 from evalledger.ledger.files import PathLike
+from evalledger.ledger.store.spares import keep_spares
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Enrolled, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
@@ -52,6 +53,7 @@ class Publishing(LedgerBase):
         self.public.artifacts.sync()
         with self.transaction() as transaction:
             entry = transaction.append(subject, body)
+        keep_spares(self.folder, self.database)
         return Recorded.of(benchmark, entry, draft.notes)
 
     def enrol(self, benchmark: str, name: str, key: str) -> Recorded:

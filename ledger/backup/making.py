@@ -17,7 +17,7 @@ from evalledger.ledger.encryption import parse_recipient
 from evalledger.ledger.files import PathLike, new_output, require_new, sweep, sync_stream
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.keyring import is_protected, require_key_file, require_passphrase
-from evalledger.ledger.store.layout import VAULT, note_backup
+from evalledger.ledger.store.layout import VAULT, note_backup, on_one_disk
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.verify.audit.steps import AuditOptions, audit
 from evalledger.verify.audit.trust import Trust
@@ -47,6 +47,7 @@ def back_up(
     require_passphrase(passphrase)
     if keys and passphrase is not None:
         raise BadInput("give age keys or a passphrase, not both")
+    ledger.require_vault()
     sweep(vault)
     require_new(path)
     if path.resolve().is_relative_to(ledger.folder.resolve()):
@@ -67,10 +68,11 @@ def back_up(
     if not encrypted:
         protected = "The key in it is under its passphrase. " if is_protected(key_data) else "It holds the key. "
         notes.append(f"{protected}Whoever can read this file can read every sealed truth.")
-    if written.st_dev == vault.stat().st_dev:
-        notes.append("The backup is on the same disk as the ledger. Copy it elsewhere.")
     try:
-        note_backup(vault, size)
+        if on_one_disk(path, vault):
+            notes.append("The backup is on the same disk as the ledger, and would be lost with it. Copy it elsewhere.")
+        else:
+            note_backup(vault, size)
     except OSError as error:  # a failing disk is just when a backup must succeed
         notes.append(f"The backup is good, but `ledger status` may not know of it: {error}")
     return BackedUp(str(out), size, written.st_size, encrypted, notes)

@@ -19,10 +19,11 @@ from evalledger.ledger.files import PathLike, new_output_folder, require_new
 from evalledger.ledger.progress import progress
 from evalledger.ledger.store.audit_source import FolderSource, read_only
 from evalledger.ledger.store.keyring import AskPassphrase
-from evalledger.ledger.store.layout import SETTINGS, VAULT, make_vault, note_backup
+from evalledger.ledger.store.layout import SETTINGS, VAULT, make_vault, note_backup, on_one_disk
 from evalledger.ledger.store.locating import named_folder
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf, Shelves
+from evalledger.ledger.store.spares import keep_spares
 from evalledger.ledger.store.standing import Standing
 from evalledger.ledger.trusting import load_trust
 from evalledger.schemas.errors import BadInput, Problem, Refused
@@ -97,7 +98,8 @@ def restore(
         notes += [f"{copy.name} has no sound log. Only its files were used." for copy in known.copies if not copy.log]
         signs = not read_only and (latest or known.pinned == target.signed)
         _settle_standing(staged, known, target, signs, inputs.home)
-        note_backup(staged / VAULT, min(target.size, known.logs[0].size))
+        if not on_one_disk(Path(known.copies[0].name), staged):
+            note_backup(staged / VAULT, min(target.size, known.logs[0].size))
     if not (inputs.key or known.pinned):
         notes.append("Nothing here says whose ledger this is. Compare its key with the one that you published.")
     if not (signs or obstacles):
@@ -170,6 +172,7 @@ def _audit(staged: Path, target: Log, allow_damage: bool) -> Iterator[str]:
     with read_only(staged, immutable=True) as database, progress("Auditing") as advance:
         source = FolderSource(staged, database, material, "vault", True)
         verdict = audit(source, Trust(target.keys), AuditOptions(advance=advance))
+        keep_spares(staged, database)
     found = describe(verdict.findings)
     if verdict.status == "fail" and not allow_damage:
         remedy = (
@@ -202,7 +205,6 @@ def _settle_standing(staged: Path, known: _Known, target: Log, signs: bool, home
     if not signs:
         Standing(staged / VAULT).hold(known.newest)
         return
-    Standing(staged / VAULT).make_original()
     set_pin(pin_path(Path(home) if home else state_folder(), target.keys[0]), target.keys[-1], target.signed)
 
 

@@ -43,7 +43,7 @@ def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -
     if as_json:
         return
     if not found.benchmarks:
-        if ours:
+        if ours and not found.notes:
             next_step("ledger publish --id ID --task classification --items truth.csv")
         else:
             say("No benchmark is published yet.")

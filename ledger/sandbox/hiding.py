@@ -5,9 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evalledger.commitments.digests import digest_of_file
+from evalledger.ledger.store.database import FILE_NAME
+from evalledger.ledger.store.layout import SPARE
 from evalledger.schemas.primitives import Digest
 
-LEDGER_MARK = "ledger.db"
+LEDGER_MARKS = (FILE_NAME, SPARE + FILE_NAME)
+"""The second marks a vault, which may be all that `git clean` has left of a ledger."""
+
+
+def is_ledger(folder: str | Path) -> bool:
+    return any(os.path.lexists(os.path.join(folder, mark)) for mark in LEDGER_MARKS)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -55,6 +62,5 @@ class Secrets:
     def encloses(self, path: str) -> bool:
         """Whether a real path is secret, or lies in a secret folder or a ledger."""
         return any(
-            self.is_secret(str(place), place.stat()) or os.path.lexists(place / LEDGER_MARK)
-            for place in (Path(path), *Path(path).parents)
+            self.is_secret(str(place), place.stat()) or is_ledger(place) for place in (Path(path), *Path(path).parents)
         )

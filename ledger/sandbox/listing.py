@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalledger.ledger.reading.folders import MAX_FILES, UNPORTABLE
-from evalledger.ledger.sandbox.hiding import LEDGER_MARK, Secrets, is_within
+from evalledger.ledger.sandbox.hiding import Secrets, is_ledger, is_within
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.verify.archives import CLUTTER
 
@@ -119,7 +119,7 @@ def _hidden_because(found: Found, secrets: Secrets) -> str | None:
     if secrets.is_secret(*found):
         return "it is truth, or belongs to a ledger"
     if found.is_folder:
-        return "it is a ledger" if os.path.lexists(os.path.join(found.location, LEDGER_MARK)) else None
+        return "it is a ledger" if is_ledger(found.location) else None
     if not stat.S_ISREG(found.status.st_mode):
         return "it is not a regular file"
     return "it has the same bytes as the truth" if secrets.is_copy(found.location, found.status.st_size) else None

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalledger.ledger.sandbox.hiding import LEDGER_MARK, Secrets, is_within
+from evalledger.ledger.sandbox.hiding import LEDGER_MARKS, Secrets, is_within
 from evalledger.schemas.errors import BadInput, Problem, Refused
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
@@ -105,7 +105,7 @@ def _masks(root: str, secrets: Secrets, *, find_copies: bool) -> dict[str, bool]
             # A folder that cannot be listed may still be entered.
             masks[folder] = True
             continue
-        if any(entry.name == LEDGER_MARK for entry in entries):
+        if any(entry.name in LEDGER_MARKS for entry in entries):
             masks[folder] = True
             continue
         for entry in entries:

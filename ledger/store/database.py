@@ -95,12 +95,23 @@ class Database:
 
     def __init__(self, connection: sqlite3.Connection, path: Path | None = None) -> None:
         self.connection = connection
-        self._opened = None if path is None else (str(path), path.stat())
+        self._opened: dict[str, os.stat_result] = {}
+        if path is not None:
+            self._opened[str(path)] = path.stat()
+            with suppress(sqlite3.Error, FileNotFoundError):
+                self._value("PRAGMA schema_version")  # the first read opens the WAL, which then lasts until the close
+                wal = f"{path.resolve()}-wal"
+                self._opened[wal] = os.stat(wal)
+
+    def fold_wal(self) -> None:
+        """Copy the latest entries into the database's own file, as far as readers allow. They are durable already."""
+        with suppress(sqlite3.OperationalError):
+            self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def require_in_place(self) -> None:
         """SQLite would go on writing to a file that has been removed, and those entries would be lost with it."""
         with suppress(FileNotFoundError):
-            if self._opened is None or os.path.samestat(os.stat(self._opened[0]), self._opened[1]):
+            if all(os.path.samestat(os.stat(path), status) for path, status in self._opened.items()):
                 return
         raise Refused("ledger-replaced", "the ledger's folder was moved or replaced while in use", "Start again.")
 

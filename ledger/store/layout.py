@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.store.shelves import Shelf
+from evalledger.schemas.errors import Refused
 
 VAULT = "private"
 SETTINGS = "settings.json"
@@ -13,7 +14,8 @@ SETTINGS = "settings.json"
 KEYS = "keys"
 SOURCES = "sources"
 STORE_KEY = "store.key"
-LAST_BACKUP = "last-backup"
+SPARE = "spare-"
+LAST_BACKUP = "last-backup-elsewhere"
 
 
 def make_vault(folder: Path) -> None:
@@ -27,13 +29,30 @@ def make_vault(folder: Path) -> None:
     sync_folder(folder)
 
 
+def has_vault(folder: Path) -> bool:
+    """Whether a key or a salt is there to be read. A copy made to be shared may keep the vault's empty folders."""
+    return any(any(part.glob("*")) for part in (folder / VAULT / KEYS, Shelf(folder / VAULT).parts()[1]))
+
+
+def vault_missing(folder: Path) -> Refused:
+    return Refused(
+        "vault-missing",
+        f"this copy has no vault ({folder / VAULT}), so it cannot record anything, or open what is sealed",
+        "Use the original folder, or a backup: ledger restore BACKUP --catch-up THIS_FOLDER --ledger NEW_FOLDER",
+    )
+
+
+def on_one_disk(first: Path, second: Path) -> bool:
+    return first.stat().st_dev == second.stat().st_dev
+
+
 def is_exposed(vault: Path) -> bool:
     """Whether other users can enter the vault, as after a copy that dropped its mode. Windows has no such modes."""
     return os.name == "posix" and vault.is_dir() and bool(vault.stat().st_mode & 0o077)
 
 
 def backed_up_size(vault: Path) -> int:
-    """How many entries the last backup of this copy holds."""
+    """How many entries the last backup of this copy on another disk holds."""
     path = vault / LAST_BACKUP
     text = path.read_bytes()[:18] if path.exists() else b""
     return int(text) if text.isdigit() else 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalledger.ledger.files import PathLike
 from evalledger.ledger.store.database import FILE_NAME
+from evalledger.ledger.store.spares import has_spare_log
 from evalledger.schemas.errors import BadInput, Problem
 
 DEFAULT_FOLDER = ".ledger"
@@ -17,7 +18,7 @@ def find_ledger(folder: PathLike | None = None) -> Path | None:
         candidates = [Path(named), Path(named) / DEFAULT_FOLDER]
     else:
         candidates = [parent / DEFAULT_FOLDER for parent in (Path.cwd(), *Path.cwd().parents)]
-    return next((candidate for candidate in candidates if (candidate / FILE_NAME).exists()), None)
+    return next((each for each in candidates if (each / FILE_NAME).exists() or has_spare_log(each)), None)
 
 
 def require_ledger(folder: PathLike | None = None) -> Path:
@@ -25,6 +26,9 @@ def require_ledger(folder: PathLike | None = None) -> Path:
     if found is None:
         where = folder or os.environ.get("LEDGER_DIR") or "this folder or above it"
         raise BadInput(Problem(f"there is no ledger in {where}", remedy="Run: ledger init"))
+    if not (found / FILE_NAME).exists():
+        remedy = "Its vault has a spare. To put that back, run: ledger status"
+        raise BadInput(Problem("has lost its database", str(found), remedy=remedy))
     return found
 
 

@@ -156,6 +156,19 @@ class OutOfReach:
         return None
 
 
+class Absent:
+    """A shelf that this copy lacks. Asking it for anything raises the refusal."""
+
+    def __init__(self, refusal: Refused) -> None:
+        self._refusal = refusal
+
+    def opening(self, commitment: str) -> None:
+        raise self._refusal
+
+    def artifact(self, sha256: str) -> None:
+        raise self._refusal
+
+
 class StoredData(Mapping[str, bytes]):
     """The `data/` part of files just sealed: from memory where they came as bytes, otherwise from the shelf's copy."""
 

@@ -1,29 +1,30 @@
 """Whether this copy of a ledger is the one that may sign.
 
 A pin knows of one machine only. Where there is none, a copy cannot know that the original has not moved on, so it
-signs nothing until its operator says that it is the latest.
+signs nothing until its operator says that it is the latest. Nothing in the folder can say so: an old snapshot that is
+copied over it brings back whatever was there.
 """
 
 import os
 from pathlib import Path
 
 from evalledger.ledger.files import sync_folder, write_durably
-from evalledger.ledger.store.layout import KEYS
 from evalledger.schemas.errors import Refused
 
 
 class Standing:
     def __init__(self, vault: Path) -> None:
-        self._vault, self._original, self._hold = vault, vault / "original", vault / "on-hold"
+        self._vault, self._hold = vault, vault / "on-hold"
 
     def refusal(self, *, pinned: bool) -> Refused | None:
-        if not os.path.exists(self._hold) and (pinned or self._is_original()):
+        if pinned and not os.path.exists(self._hold):
             return None
         return Refused(
             "copy-unconfirmed",
-            "this ledger was restored or copied, and this machine cannot know that it is the latest copy",
+            "this ledger was restored or copied, or its pin is lost, so this machine cannot know that it is the latest",
             "If nothing was recorded since, and no other copy will sign again, run: ledger restore --latest"
-            " (add --since with the newest receipt or checkpoint that anyone holds, to check that)",
+            " (add --since with the newest receipt or checkpoint that anyone holds, to check that)."
+            " In a container or CI job, keep LEDGER_HOME on a volume that lasts.",
         )
 
     def hold(self, newest: bytes) -> None:
@@ -33,16 +34,7 @@ class Standing:
     def newest_known(self) -> bytes | None:
         return self._hold.read_bytes() if os.path.exists(self._hold) else None
 
-    def make_original(self) -> None:
-        write_durably(self._original, self._identity())
+    def release(self) -> None:
         if self._hold.exists():
             self._hold.unlink()
             sync_folder(self._vault)
-
-    def _is_original(self) -> bool:
-        """A new container has lost its pins, but the folder mounted in it is still the very same."""
-        return self._original.exists() and self._original.read_bytes() == self._identity()
-
-    def _identity(self) -> bytes:
-        folders = (self._vault.parent, self._vault, self._vault / KEYS)
-        return " ".join(str(folder.stat().st_ino) for folder in folders).encode()

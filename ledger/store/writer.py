@@ -19,6 +19,7 @@ from evalledger.ledger.store.creating import INSERT_ENTRY, SET_HEAD, new_databas
 from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.pins import PinFile
+from evalledger.ledger.store.spares import in_work_tree
 from evalledger.ledger.store.standing import Standing
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Refused
@@ -115,6 +116,7 @@ class Writer:
         self._database, self._signer_for, self._clock = database, signer_for, clock
         self._wal, self._standing = folder / f"{FILE_NAME}-wal", Standing(folder / VAULT)
         self._head: Head | None = None
+        self._may_be_cleaned = in_work_tree(folder)
 
     @contextmanager
     def transaction(self, *, as_latest: bool = False) -> Iterator[Transaction]:
@@ -135,6 +137,8 @@ class Writer:
                 self.recorded = current.size - 1 if grown else self.recorded
                 if not pinned or pinned[1] != head.signed:
                     self.pin.advance(head.keys[-1], head.signed)
+            if appended and self._may_be_cleaned:
+                self._database.fold_wal()  # `git clean` takes the WAL, and spares only the database
         except sqlite3.Error as error:
             if not appended:
                 raise

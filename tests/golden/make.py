@@ -184,8 +184,9 @@ def main_ledger(work, out):
         for benchmark in ("birds", "cells", "forecast"):
             ledger.export(benchmark, out / f"bundles/{benchmark}.zip")
         last = ledger.database.signed_checkpoint()
-    # The vault's .gitignore would keep it out of git, and the other two belong to the machine.
-    shutil.copytree(work / "ledger", out / "ledger", ignore=shutil.ignore_patterns(".gitignore", "original", "sources"))
+    # All but the last keep the vault apart from git, and the last belongs to the machine.
+    left_out = shutil.ignore_patterns(".git*", "HEAD", "config", "objects", "refs", "spare-*", "sources")
+    shutil.copytree(work / "ledger", out / "ledger", ignore=left_out)
     cases = {
         "ledger": {"target": "ledger", "trust": TRUST},
         "birds": {"target": "bundles/birds.zip", "trust": TRUST, "since": ["receipt.tlog-proof"]},

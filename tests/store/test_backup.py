@@ -118,11 +118,16 @@ def test_nothing_is_overwritten(cli, files_in):
     assert files_in(".") == before
 
 
-def test_status_says_when_salts_or_the_key_are_in_one_place(cli):
+def test_status_says_when_salts_or_the_key_are_in_one_place(cli, monkeypatch):
     def notes():
         return " ".join(cli("status", "--json").json["notes"])
 
     assert "Salts of b exist in only one place" in notes()
+    assert "same disk" in cli("backup", "--out", "beside").err
+    cli("restore", "beside", "--ledger", "again")
+    assert "Salts of b" in notes()
+    assert "Salts of b" in cli("status", "--ledger", "again").err
+    monkeypatch.setattr("evalledger.ledger.backup.making.on_one_disk", lambda *_: False)
     cli("backup", "--out", "one")
     assert notes() == ""
     cli("key", "rotate")

@@ -58,11 +58,21 @@ def test_a_longer_fork_does_not_sign(cli, refused, forbid_signing, tmp_path_fact
     assert refused("close", "b", "--ledger", "fork")["code"] == "rolled-back"
 
 
-def test_without_a_pin_the_original_signs_and_a_copy_waits(cli, refused, new_machine):
-    shutil.copytree(".ledger", "copy")
+def test_without_a_pin_a_snapshot_copied_over_the_folder_waits(cli, refused, new_machine):
+    shutil.copytree(".ledger", "snapshot")
+    cli("close", "b")
+    Path("seen").write_text(cli("status", "--checkpoint").out, "utf-8", newline="")
+    shutil.copytree("snapshot", ".ledger", dirs_exist_ok=True)
     new_machine()
-    assert refused("close", "b", "--ledger", "copy")["code"] == "copy-unconfirmed"
-    cli("leaderboard", "b", "--ledger", "copy")
+    assert refused("disclose", "b", "--reason", "fork")["code"] == "copy-unconfirmed"
+    assert cli("leaderboard", "b", "--json").json["phase"] == "open"
+    assert refused("restore", "--latest", "--since", "seen")["code"] == "rolled-back"
+
+
+def test_a_folder_that_lost_its_pin_signs_again_on_the_operators_word(cli, refused, new_machine):
+    new_machine()
+    assert "restore --latest" in refused("close", "b")["remedy"]
+    cli("restore", "--latest")
     cli("close", "b")
 
 
@@ -157,6 +167,7 @@ def test_a_newer_format_is_refused_untouched(cli, files_in, in_wal):
 
 def test_init_leaves_a_vault_that_lost_its_database_alone(refused, files_in):
     os.remove(".ledger/ledger.db")
+    os.remove(".ledger/private/spare-ledger.db")
     before = files_in(".ledger")
     assert "lost its database" in refused("init")["message"]
     assert files_in(".ledger") == before
