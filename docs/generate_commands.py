@@ -39,7 +39,7 @@ Scripts can rely on these JSON keys. Others may be added.
 | `LEDGER_DIR` | the ledger's folder, instead of the nearest `.ledger` |
 | `LEDGER_HOME` | where pins and identities are kept, instead of the user's state folder |
 | `LEDGER_PASSPHRASE`, `LEDGER_NEW_PASSPHRASE` | a key's passphrase, where there is no terminal to ask |
-| `LEDGER_CONFIRM_CLOCK=1` | accept a clock that is more than a year past the last entry |
+| `LEDGER_CONFIRM_CLOCK=1` | accept a clock that has [leapt a year, or across a deadline](backups.md#the-clock) |
 """
 
 

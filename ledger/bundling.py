@@ -10,6 +10,7 @@ from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.digests import chunks
 from evalledger.commitments.notes import Signer
 from evalledger.ledger.progress import progress
+from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.database import Database
 from evalledger.schemas import bundle
 from evalledger.schemas.entries import LEDGER_SUBJECT
@@ -36,7 +37,7 @@ def write_bundle(
     audience: bundle.Audience = "public",
 ) -> None:
     """Call it in the snapshot that `state` was read in. A sealed benchmark's commitments open only for an auditor."""
-    examiner, time = Examiner(state, material), database.last_time()
+    examiner, time = Examiner(state, material), database.last_time(timeline_for(state))
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()
     rules, subject = state.rules, subject_of(state.rules.id)

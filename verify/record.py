@@ -8,7 +8,18 @@ import msgspec
 
 from evalledger.commitments.canonical import canonical_json, canonical_json_without_floats
 from evalledger.commitments.digests import sha256_hex
-from evalledger.schemas.entries import BODIES, KIND, Amendment, Body, Header, Link, Publication, Score, TruthSeal
+from evalledger.schemas.entries import (
+    BODIES,
+    KIND,
+    LEDGER_SUBJECT,
+    Amendment,
+    Body,
+    Header,
+    Link,
+    Publication,
+    Score,
+    TruthSeal,
+)
 from evalledger.schemas.errors import Malformed, Unsupported
 from evalledger.schemas.manifest import SCORER_VERSION, TaskName
 from evalledger.schemas.primitives import FORMAT_VERSION, HEX32, TIME
@@ -74,6 +85,11 @@ def is_real_time(time: str) -> bool:
 
 def subject_of(benchmark: str) -> str:
     return sha256_hex(benchmark.encode(errors="replace"))
+
+
+def timeline_of(subject: str, version: int) -> str:
+    """Times never decrease among the entries of one timeline. From format 2 each benchmark has its own."""
+    return subject if version > 1 else LEDGER_SUBJECT
 
 
 def encode_header(header: Header) -> bytes:

@@ -77,6 +77,7 @@ jobs:
     environment: evaluator
     env:
       LEDGER_DIR: /srv/birds/.ledger
+      LEDGER_HOME: /srv/birds/state # Holds the pin, and must outlast the job. Your own commands use it too.
       BENCHMARK: birds
       NAME: ${{ inputs.name }}
       TEAM: ${{ inputs.team }}

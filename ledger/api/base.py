@@ -12,6 +12,7 @@ import msgspec
 
 from evalledger.commitments.keys import VerifierKey
 from evalledger.ledger.files import PathLike, sweep, write_durably
+from evalledger.ledger.store.clock import Clock, Reading, SettledClock, system_clock, timeline_for
 from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable, refuse_newer_format
 from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, has_vault, is_exposed, vault_missing
@@ -19,14 +20,7 @@ from evalledger.ledger.store.locating import find_ledger, require_ledger
 from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
 from evalledger.ledger.store.shelves import Absent, Shelf, Shelves
 from evalledger.ledger.store.spares import keep_spares, put_back
-from evalledger.ledger.store.writer import (
-    Clock,
-    Transaction,
-    Writer,
-    encode_checked,
-    system_clock,
-    unfinished,
-)
+from evalledger.ledger.store.writer import Transaction, Writer, encode_checked, unfinished
 from evalledger.schemas.entries import Body
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.primitives import format_time
@@ -148,9 +142,14 @@ class LedgerBase:
         write_settings(self.folder, settings)
         keep_spares(self.folder, self.database)
 
-    def now(self) -> str:
-        """The time that an entry would get."""
-        return max(format_time(self.clock()), self.database.last_time())
+    def now(self, state: BenchmarkState | None = None) -> str:
+        """The time that an entry of this benchmark would get, or else the clock's own."""
+        return max(format_time(self.clock()), self.database.last_time(timeline_for(state)) if state else "")
+
+    def settle_clock(self) -> None:
+        """For a process that runs long: refuse a clock that has leapt now, and later only if it leaps again."""
+        Reading(self.database, self.clock).require_plausible_for_all()
+        self.clock = SettledClock(self.clock)
 
     def state(self, benchmark: str) -> BenchmarkState:
         """A benchmark with all of its submissions."""
@@ -178,7 +177,9 @@ class LedgerBase:
         """Ask the rules before any work is done or any file is written. They are asked again when it counts."""
         self.require_vault()
         encode_checked(body)
-        admit(state, subject_of(benchmark), self.now(), body)
+        admit(state, subject_of(benchmark), self.now(state), body)
+        if state:
+            Reading(self.database, self.clock).require_plausible(timeline_for(state), state, body)
 
     def append(self, benchmark: str, body: Body, notes: Iterable[str] = ()) -> Recorded:
         with self.transaction() as transaction:

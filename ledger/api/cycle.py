@@ -59,7 +59,7 @@ class Cycle(Truths, Scores, Anchoring):
         state, body = self.state(benchmark), Reveal(new_nonce(), custody)
         self.release(state)  # finishes a reveal that was interrupted
         self.require_admissible(state, benchmark, body)
-        require_opened(state, self.now())
+        require_opened(state, self.now(state))
         self.check_material(state)
         answers = [self.answers_of(state, version) for version in range(1, len(state.truths) + 1)]
         twins = {
@@ -107,7 +107,8 @@ class Cycle(Truths, Scores, Anchoring):
     ) -> Recorded:
         """Seal a whole corrected truth, and score again. With `yes`, the items that it lacks are dropped."""
         recorded = self.seal_truth(benchmark, truth, table, reason=reason, accept_leaks=accept_leaks, yes=yes)
-        state, time = self.state(benchmark), self.now()
+        state = self.state(benchmark)
+        time = self.now(state)
         # A correction repeats the scores that are out. It is never what publishes the first final ones.
         scores_are_out = state.has_final_score if state.is_closed(time) else state.scores_published
         if state.rules.task != "none" and (scores_are_out or state.is_public):
@@ -146,7 +147,7 @@ class Cycle(Truths, Scores, Anchoring):
     def _exposure(self, state: BenchmarkState, twins: dict[str, float]) -> Exposure:
         notes = unopened_notes(state)
         notes += [f"This gives away about {share:.0%} of the sealed truth of {twin}." for twin, share in twins.items()]
-        closes = not state.is_closed(self.now())
+        closes = not state.is_closed(self.now(state))
         return Exposure(
             state.rules.id, len(state.truths), len(state.submissions), state.scores_published, closes, notes
         )

@@ -63,7 +63,7 @@ class LogLine(msgspec.Struct):
 class Inspecting(Truths):
     def status(self, benchmark: str | None = None) -> Status:
         with self.database.snapshot():
-            checkpoint, time = self.database.checkpoint(), self.now()
+            checkpoint = self.database.checkpoint()
             states = [self.state_for(benchmark)] if benchmark else list(self.states())
             return Status(
                 checkpoint.origin,
@@ -71,7 +71,7 @@ class Inspecting(Truths):
                 checkpoint.size,
                 to_base64(checkpoint.root),
                 self.database.signed_checkpoint().decode(),
-                [self._status_of(state, time) for state in states],
+                [self._status_of(state, self.now(state)) for state in states],
                 list(self._risks(states)),
             )
 

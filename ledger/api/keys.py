@@ -12,6 +12,7 @@ from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.signing import SigningKey
 from evalledger.ledger.api.base import LedgerBase, Recorded, write_settings
 from evalledger.ledger.files import PathLike, make_folder, place, staging, sweep
+from evalledger.ledger.store.clock import Clock, system_clock
 from evalledger.ledger.store.database import FILE_NAME
 from evalledger.ledger.store.keyring import Keyring, require_passphrase
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, make_vault
@@ -21,7 +22,7 @@ from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf
 from evalledger.ledger.store.spares import has_spare_log
 from evalledger.ledger.store.standing import Standing
-from evalledger.ledger.store.writer import Clock, create_log, new_nonce, require_extends, system_clock, unfinished
+from evalledger.ledger.store.writer import create_log, new_nonce, require_extends, unfinished
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
 from evalledger.schemas.primitives import VerifierKeyText

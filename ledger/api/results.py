@@ -57,7 +57,8 @@ class Results(LedgerBase):
         from evalledger.verify.standings import leaderboard
 
         with self.database.snapshot():
-            state, time = self.state(benchmark), self.now()
+            state = self.state(benchmark)
+            time = self.now(state)
             anchored = self._anchored_size(state, list(trust))
         results = results_of(Examiner(state, self.material), time, opened=state.is_public)
         return leaderboard(state, results, time=time, anchored_size=anchored)
@@ -73,7 +74,7 @@ class Results(LedgerBase):
         submission, version = state.submissions[submission.index], _version(state, truth_version)
         examiner = Examiner(state, self.material)
         # Before the reveal only recorded scores are shown, so that no look at the truth goes unrecorded.
-        report = report_of(examiner, submission, version, self.now()) if state.is_public else None
+        report = report_of(examiner, submission, version, self.now(state)) if state.is_public else None
         if score := None if report else submission.score_for(version, True) or submission.score_for(version, False):
             report = examiner.recorded_report(score.body).report
         if state.rules.task == "none":
@@ -115,7 +116,8 @@ class Results(LedgerBase):
         from evalledger.verify.examiner import Examiner
         from evalledger.verify.ranking import compare
 
-        state, time = self.state(benchmark), self.now()
+        state = self.state(benchmark)
+        time = self.now(state)
         admit_scoring(state, time)
         if not state.scores_are_final(time):
             raise Refused("still-open", "only final scores can be compared", f"Run: ledger close {benchmark}")

@@ -59,7 +59,8 @@ class Scores(Sealing):
         Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
         final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
         """
-        state, time = self.state(benchmark), self.now()
+        state = self.state(benchmark)
+        time = self.now(state)
         admit_scoring(state, time)
         if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
             message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])

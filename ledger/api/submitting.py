@@ -76,7 +76,8 @@ class Submitting(Scores):
     ) -> BenchmarkState:
         """Raise what a commit under this name would raise now, whatever its predictions."""
         require_name(name)
-        state, time = self.state_for(benchmark, name, operator_for(author)), self.now()
+        state = self.state_for(benchmark, name, operator_for(author))
+        time = self.now(state)
         try:
             admit_attempt(state, time, name=name, author=operator_for(author), late=late and state.is_closed(time))
         except Refused as refusal:
@@ -113,7 +114,7 @@ class Submitting(Scores):
             submitted = self.commit_settled(state, items, settled, name, author=author, late=late, model=card, run=run)
         if state.rules.visibility == "public" and state.rules.task != "none":
             state, submission = self.submission(benchmark, f"{name}@{submitted.entry}")
-            submitted.notes += self.score_submissions(state, [submission], self.now()).notes
+            submitted.notes += self.score_submissions(state, [submission], self.now(state)).notes
         return submitted
 
     def commit_failure(
@@ -170,7 +171,7 @@ class Submitting(Scores):
         with self.transaction() as transaction:
             state = self.state_for(rules.id, name, author)
             body.commitment, body.sequence = sealed.commitment, state.sequences.get(author, 0) + 1
-            body.late = late and state.is_closed(transaction.time)
+            body.late = late and state.is_closed(transaction.time_for(state))
             entry = transaction.append(subject_of(rules.id), body, state)
         return self._submitted(rules.id, name, entry.index, prepared.bars, prepared.notes)
 

@@ -87,11 +87,11 @@ class Site:
 
     def _listed(self) -> list[_Listed]:
         ledger, listed = self._ledger, []
-        time = ledger.now()
         for publication in ledger.database.publications():
             rules = publication.body.rules
             count = ledger.database.count(Submission.kind, subject_of(rules.id))
-            listed.append(_Listed(rules, ledger.state_for(rules.id).phase(time), publication.time, count))
+            state = ledger.state_for(rules.id)
+            listed.append(_Listed(rules, state.phase(ledger.now(state)), publication.time, count))
         return listed
 
     def _draw(self, view: View, match: re.Match[str]) -> Resource | None:
@@ -118,7 +118,7 @@ class Site:
                 predictions.declaration.run,
                 preflight_of(state.rules, predictions.card, predictions.declaration),
             )
-            report = report_of(examiner, submission, len(state.truths), self._ledger.now())
+            report = report_of(examiner, submission, len(state.truths), self._ledger.now(state))
         values = {"submission": submission, "report": report, "run": run, "preflight": checks}
         return render("submission.html", origin=self._viewer.origin, view=view, **values)
 

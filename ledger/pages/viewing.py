@@ -48,14 +48,15 @@ class Viewer:
         return self._database.checkpoint().origin
 
     def look_at(self, benchmark: str) -> Seen | None:
-        subject, size, time = subject_of(benchmark), self._database.size(), self._ledger.now()
+        subject, size = subject_of(benchmark), self._database.size()
         # Taken out while its state changes, so that an error leaves nothing half updated behind.
         seen = self._seen.pop(benchmark)
         if seen is None:
             state = self._database.state(subject)
         else:
             state, added = seen.view.state, self._count_since(seen.size, subject)
-            if not added and not self._count_since(seen.size, LEDGER_SUBJECT) and state.phase(time) == seen.version[1]:
+            quiet = not added and not self._count_since(seen.size, LEDGER_SUBJECT)
+            if quiet and state.phase(self._ledger.now(state)) == seen.version[1]:
                 self._seen.put(benchmark, seen._replace(size=size))
                 return seen
             for _, entry in self._database.entries(subject, last=added):
@@ -63,7 +64,7 @@ class Viewer:
             state.linked_scores = self._database.scores_of(state.linked)
         if state is None:
             return None
-        anchors = self._dated_anchors()
+        anchors, time = self._dated_anchors(), self._ledger.now(state)
         results = results_of(self.examiner_of(state), time, opened=state.is_public)
         anchored = anchored_size(state, (anchor.dating for anchor in anchors))
         board = leaderboard(state, results, time=time, anchored_size=anchored)

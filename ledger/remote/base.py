@@ -16,6 +16,7 @@ from evalledger.ledger.files import PathLike, make_folder, replacing
 from evalledger.ledger.remote.following import FollowedLog
 from evalledger.ledger.remote.tiled import Survey
 from evalledger.ledger.remote.transport import MAX_DOCUMENT_BYTES, MAX_SMALL_BYTES, Transport, decoded
+from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.pins import state_folder
 from evalledger.ledger.trusting import load_keys
@@ -112,7 +113,7 @@ def complete_time(shown: Shown, whole: Survey) -> str:
     kinds = whole.kinds[subject_of(shown.state.rules.id)]
     if sum(event.index < whole.size for event in shown.state.events) != sum(kinds[kind] for kind in _EVENT_KINDS):
         raise Malformed(f"the server holds back entries of {shown.state.rules.id}; run: ledger verify URL")
-    return time_now(whole.time)
+    return time_now(whole.times.get(timeline_for(shown.state), ""))
 
 
 def time_now(last_entry: str) -> str:

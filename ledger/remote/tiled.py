@@ -8,7 +8,7 @@ from evalledger.commitments import merkle, tiles
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.schemas.entries import Header
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.record import decode_header
+from evalledger.verify.record import decode_header, timeline_of
 
 MAX_ENTRIES = 100_000_000
 MAX_KINDS = 1_000_000
@@ -21,7 +21,8 @@ class Survey:
     size: int
     kinds: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """How many entries of each kind, by subject."""
-    time: str = ""
+    times: dict[str, str] = field(default_factory=dict)
+    """Of the last entry on each timeline."""
 
 
 def prefix_root(fetch: tiles.Fetch, size: int, checkpoint: Checkpoint) -> bytes:
@@ -66,7 +67,7 @@ def survey(
         if distinct > MAX_KINDS:
             raise Malformed("the log has more subjects and kinds than can be read")
         found.kinds[header.subject][header.kind] += 1
-        found.time = header.time
+        found.times[timeline_of(header.subject, header.v)] = header.time
         visit(header)
         for level in range(0, len(completed) // merkle.HASH_BYTES if check_tiles else 0, tiles.TILE_HEIGHT):
             if node(level, index >> level) != completed[level * merkle.HASH_BYTES :][: merkle.HASH_BYTES]:

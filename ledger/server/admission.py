@@ -1,5 +1,6 @@
 """From a signed request to an entry. The life-cycle rules decide; this adds retries and allowances."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from evalledger.commitments.keys import parse_vkey
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.remote.messages import late_message, opening_message
 from evalledger.ledger.server.limits import Allowance, Allowances
-from evalledger.ledger.server.rejections import Rejection, by_the_rules, not_found
+from evalledger.ledger.server.rejections import Rejection, by_the_rules, not_found, unavailable
 from evalledger.ledger.server.uploads import Upload
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.writer import Transaction, new_nonce
@@ -40,15 +41,15 @@ class Draft(NamedTuple):
     body: Submission | Opened | Withdrawal
     author: str
     commitment: str
+    time: str
 
 
 def screen(ledger: Ledger, write: Write) -> Draft | int:
     """What `record` would do now, without the write lock: a draft that the rules admit, or an earlier entry's index."""
     with ledger.database.snapshot():
-        time = ledger.now()
-        draft = _draft(ledger.database, write, time)
+        draft = _draft(ledger.database, write, ledger.now)
         try:
-            admit(draft.state, write.subject, time, draft.body)
+            admit(draft.state, write.subject, draft.time, draft.body)
         except Refused as refusal:
             return _earlier(ledger.database, write.subject, draft, refusal)
     return draft
@@ -56,11 +57,15 @@ def screen(ledger: Ledger, write: Write) -> Draft | int:
 
 def record(ledger: Ledger, transaction: Transaction, write: Write, allowances: Allowances) -> tuple[int, bool]:
     """The index of the request's entry, and whether it is new. Raises `Rejection`, having changed nothing."""
-    draft = _draft(ledger.database, write, transaction.time)
+    draft = _draft(ledger.database, write, transaction.time_for)
+    try:
+        transaction.require_plausible_time(draft.state, draft.body)
+    except Refused as refusal:
+        raise unavailable(refusal) from refusal
     dues = [] if write.upload else dues_of(draft, write, allowances)  # an upload is charged before it is read
     try:
         if write.upload or any(allowance.wait(party) for allowance, party in dues):
-            admit(draft.state, write.subject, transaction.time, draft.body)
+            admit(draft.state, write.subject, draft.time, draft.body)
             for allowance, party in dues:
                 allowance.require(party)
         if write.upload:
@@ -79,7 +84,7 @@ def dues_of(draft: Draft, write: Write, allowances: Allowances) -> list[tuple[Al
     return [(allowances.authors, draft.author), *([] if known else [(allowances.newcomers, write.address)])]
 
 
-def _draft(database: Database, write: Write, time: str) -> Draft:
+def _draft(database: Database, write: Write, time_for: Callable[[BenchmarkState], str]) -> Draft:
     request = write.request
     if isinstance(request, SubmissionRequest):
         state = database.state_for_submission(write.subject, request.name, request.author)
@@ -87,14 +92,14 @@ def _draft(database: Database, write: Write, time: str) -> Draft:
         state = database.state_for(write.subject, request.name)
     if state is None:
         raise not_found("benchmark")
-    publication = state.publication_hash
+    publication, time = state.publication_hash, time_for(state)
     if isinstance(request, SubmissionRequest):
         name, author, sequence, commitment, hash_only, signature, consent = msgspec.structs.astuple(request)
         if consent is not None:
             _require_signed(author, late_message(publication=publication, commitment=commitment), consent)
         late = consent is not None and state.is_closed(time)
         body = Submission(new_nonce(), name, author, sequence, commitment, hash_only, signature, late, None)
-        return Draft(state, body, author, commitment)
+        return Draft(state, body, author, commitment, time)
     target = state.submissions.get(request.submission)
     if target is None:
         raise not_found("submission under that name")
@@ -102,8 +107,8 @@ def _draft(database: Database, write: Write, time: str) -> Draft:
     if isinstance(request, OpeningRequest):
         message = opening_message(publication=publication, commitment=target.commitment)
         _require_signed(target.author, message, request.signature)
-        return Draft(state, Opened(*about), target.author, target.commitment)
-    return Draft(state, Withdrawal(*about, request.reason, request.signature), target.author, target.commitment)
+        return Draft(state, Opened(*about), target.author, target.commitment, time)
+    return Draft(state, Withdrawal(*about, request.reason, request.signature), target.author, target.commitment, time)
 
 
 def _require_signed(author: str, message: bytes, signature: str) -> None:

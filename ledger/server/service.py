@@ -21,6 +21,7 @@ class Service:
         ledger.check_head()  # a locked key, or a copy that is behind its pin, is refused now and not at a request
         if not isinstance(ledger.vault.artifacts, LocalArtifacts):
             ledger.vault.artifacts.put(b"")  # and so is an object store that would take no upload
+        ledger.settle_clock()
         mark_served(ledger.folder)
         key = HeldKey(ledger)
         counts = {"writer": 1, "reader": 2, "checker": 2, "pages": 1, "bundler": 1}

@@ -11,12 +11,22 @@ from typing import Any
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
-from evalledger.schemas.entries import Anchor, Enrolled, Genesis, Publication, Rotation, Score, Submission
+from evalledger.schemas.entries import (
+    LEDGER_SUBJECT,
+    Anchor,
+    Enrolled,
+    Genesis,
+    Header,
+    Publication,
+    Rotation,
+    Score,
+    Submission,
+)
 from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, decode_header, parse_body, subject_of
+from evalledger.verify.record import Entry, decode_header, parse_body, subject_of, timeline_of
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -53,6 +63,12 @@ _SLICE = _SLICE_WITH.format(named=_NAMED)
 _OWNER_SLICE = _SLICE_WITH.format(
     named=f"SELECT coalesce(({_NAMED} AND +kind = '{Submission.kind}' ORDER BY position DESC LIMIT 1), ({_NAMED}))"
 )
+
+# No index orders a subject's entries by position. A busy one is found near the end, and a quiet one in its index.
+_RECENT = 1024
+_LAST = """SELECT coalesce(
+    (SELECT position FROM entries WHERE +subject = ?1 AND position > ?2 ORDER BY position DESC LIMIT 1),
+    (SELECT max(+position) FROM entries WHERE subject = ?1))"""
 
 _BY_AUTHOR = f"FROM entries WHERE kind = '{Submission.kind}' AND subject = :subject AND author"
 _SUBMISSIONS = f"""
@@ -154,9 +170,17 @@ class Database:
         size: int = self._value("SELECT coalesce(max(position) + 1, 0) FROM entries")
         return size
 
-    def last_time(self) -> str:
-        header = self._value("SELECT CAST(header AS BLOB) FROM entries ORDER BY position DESC LIMIT 1")
-        return decode_header(header or b"").time
+    def last_time(self, timeline: str | None = None) -> str:
+        """Of the last entry, or of the last on one timeline. Empty if there is none."""
+        end = self.size() - 1
+        if end < 0:
+            return ""
+        header = self._header(end)
+        if timeline is None or timeline == timeline_of(header.subject, header.v):
+            return header.time
+        subjects = [timeline, *(self._format_1_subjects() if timeline == LEDGER_SUBJECT else ())]
+        found = [position for each in subjects if (position := self._value(_LAST, each, end - _RECENT)) is not None]
+        return self._header(max(found)).time if found else ""
 
     def node(self, level: int, n: int) -> bytes:
         nodes = self._value("SELECT nodes FROM entries WHERE position = ?", merkle.completing_leaf(level, n))
@@ -237,6 +261,15 @@ class Database:
     def stored_for(self, subject: str, name: str | None, author: str | None) -> Iterable[tuple[int, bytes, bytes]]:
         """The index, header and body of each entry that `state_for` folds."""
         return self.connection.execute(_SLICE, {"subject": subject, "name": name, "author": author})
+
+    def _header(self, position: int) -> Header:
+        return decode_header(
+            self._value("SELECT CAST(header AS BLOB) FROM entries WHERE position = ?", position) or b""
+        )
+
+    def _format_1_subjects(self) -> list[str]:
+        rows = self.connection.execute("SELECT CAST(header AS BLOB) FROM entries WHERE kind = ?", (Publication.kind,))
+        return [header.subject for (data,) in rows if (header := decode_header(data)).v == 1]
 
     def _of_kinds(self, *kinds: str) -> list[Entry[Any]]:
         query = (

@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import Signer, sign_note
 from evalledger.ledger.files import sync_file
+from evalledger.ledger.store.clock import Clock, Reading, timeline_for
 from evalledger.ledger.store.creating import INSERT_ENTRY, SET_HEAD, new_database
 from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
@@ -23,20 +23,11 @@ from evalledger.ledger.store.spares import in_work_tree
 from evalledger.ledger.store.standing import Standing
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Refused
-from evalledger.schemas.primitives import FORMAT_VERSION, format_time
+from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of, lookup_keys
-from evalledger.verify.record import Entry, decode_body, decode_header, encode_body, encode_header
-
-MAX_LEAP = timedelta(days=366)
-CONFIRM_CLOCK = "LEDGER_CONFIRM_CLOCK"
-
-Clock = Callable[[], datetime]
-
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
+from evalledger.verify.record import Entry, decode_body, decode_header, encode_body, encode_header, timeline_of
 
 
 def new_nonce() -> str:
@@ -49,7 +40,6 @@ class Head(NamedTuple):
     signed: bytes
     frontier: merkle.Frontier
     prev: str
-    time: str
     keys: list[VerifierKey]
 
 
@@ -58,14 +48,21 @@ class Transaction:
 
     def __init__(self, database: Database, head: Head, clock: Clock) -> None:
         self.database, self.prev = database, head.prev
-        self._last_time, self._clock = head.time, clock
+        self._clock = clock
         self._frontier = head.frontier.copy()
         self._ledger = LedgerState(list(head.keys))
 
     @cached_property
-    def time(self) -> str:
-        """Read on first use, so that an export from a ledger long at rest is not taken for a leap of the clock."""
-        return entry_time(self._clock(), self._last_time) if self._last_time else format_time(self._clock())
+    def _reading(self) -> Reading:
+        return Reading(self.database, self._clock)
+
+    def time_for(self, state: BenchmarkState) -> str:
+        """The time that this benchmark's entries get."""
+        return self._reading.time_on(timeline_for(state))
+
+    def require_plausible_time(self, state: BenchmarkState, body: Body) -> None:
+        """What `append` will ask of the clock, for a caller who has files to write first."""
+        self._reading.require_plausible(timeline_for(state), state, body)
 
     @property
     def size(self) -> int:
@@ -81,20 +78,23 @@ class Transaction:
             state = state or self.database.state_for(subject, *lookup_keys(body))
         version = format_of(state, body)
         body_bytes = encode_checked(body, version if state else FORMAT_VERSION)
+        timeline = timeline_of(subject, version)
+        time = self._reading.time_on(timeline)
+        self._reading.require_plausible(timeline, state, body)
         if subject == LEDGER_SUBJECT:
             self._ledger.admit(self.size, self.prev, body)
         else:
-            admit(state, subject, self.time, body)
+            admit(state, subject, time, body)
         if isinstance(body, Publication):
             self.database.require_format(version)
         index = self.size
-        header = Header(sha256_hex(body_bytes), index, body.kind, self.prev, subject, self.time, version)
+        header = Header(sha256_hex(body_bytes), index, body.kind, self.prev, subject, time, version)
         header_bytes = encode_header(header)
         leaf = merkle.leaf_hash(header_bytes)
         derived = derived_columns(index, self._frontier.append(leaf), header, body)
         self.database.connection.execute(INSERT_ENTRY, (header_bytes, body_bytes, *derived))
         self.prev = leaf.hex()
-        entry = Entry(index, self.time, leaf, body)
+        entry = Entry(index, time, leaf, body)
         if subject == LEDGER_SUBJECT:
             self._ledger.apply(entry)
         return entry
@@ -103,7 +103,7 @@ class Transaction:
         checkpoint = Checkpoint(self.key.name, self.size, self._frontier.root())
         signed = sign_note(checkpoint.text(), [signer]).encode()
         self.database.connection.execute(SET_HEAD, (signed,))
-        return Head(signed, self._frontier, self.prev, self.time, self._ledger.keys)
+        return Head(signed, self._frontier, self.prev, self._ledger.keys)
 
 
 class Writer:
@@ -191,7 +191,7 @@ def require_extends(database: Database, size: int, pinned: Checkpoint) -> None:
 def create_log(path: Path, signer: Signer, predecessor: str | None, clock: Clock) -> bytes:
     """Write a database that holds only its genesis, and return its checkpoint."""
     with new_database(path) as database:
-        first = Transaction(database, Head(b"", merkle.Frontier(), ZERO_HASH, "", []), clock)
+        first = Transaction(database, Head(b"", merkle.Frontier(), ZERO_HASH, []), clock)
         first.append(LEDGER_SUBJECT, Genesis(new_nonce(), str(signer.verifier), predecessor))
         return first.sign(signer).signed
 
@@ -206,17 +206,6 @@ def encode_checked(body: Body, version: int = FORMAT_VERSION) -> bytes:
     return data
 
 
-def entry_time(now: datetime, last: str) -> str:
-    """Time never decreases, so one wrong date in the future would stay with the log for good."""
-    if now - datetime.fromisoformat(last) > MAX_LEAP and not os.environ.get(CONFIRM_CLOCK):
-        raise Refused(
-            "clock-leap",
-            f"the clock says {now:%Y-%m-%d}, more than a year after the last entry ({last[:10]})",
-            f"If the clock is right, run the command again with {CONFIRM_CLOCK}=1 in the environment.",
-        )
-    return max(format_time(now), last)
-
-
 def _read_head(database: Database, signed: bytes) -> Head:
     keys = database.ledger_state().keys
     checkpoint = parse_checkpoint(signed).verify(keys[-1])
@@ -224,7 +213,7 @@ def _read_head(database: Database, signed: bytes) -> Head:
     if frontier.root() != checkpoint.root:
         raise _not_signed()
     last = _proven_header(database, checkpoint.size - 1, checkpoint)
-    return Head(signed, frontier, merkle.leaf_hash(encode_header(last)).hex(), last.time, keys)
+    return Head(signed, frontier, merkle.leaf_hash(encode_header(last)).hex(), keys)
 
 
 def _proven_header(database: Database, index: int, signed: Checkpoint) -> Header:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalledger.ledger import Ledger
-from evalledger.ledger.store.writer import system_clock
+from evalledger.ledger.store.clock import system_clock
 from evalledger.verify.scoring.task import task_named
 from support.regions import as_json, npy, region_results, sheet, tiff, tifxyz, write_files
 

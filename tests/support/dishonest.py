@@ -391,7 +391,7 @@ class Operator:
     def _standings(self, state, opened):
         # Where the forged log makes no sense there are no standings to be had, and the audit fails before it asks.
         with suppress(EvalLedgerError, AttributeError, IndexError):
-            time = self.lines[-1].header.time
+            time = [line.header.time for line in self.lines if line.header.subject == self.subject][-1]
             results = results_of(Examiner(state, self), time, opened=opened)
             standings = leaderboard(state, results, time=time).published()
             return {bundle.STANDINGS: canonical_json(standings)} | readable_members(self.version, standings)

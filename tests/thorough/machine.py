@@ -205,7 +205,8 @@ class LifeCycle(RuleBasedStateMachine):
 
     @invariant()
     def the_writers_slice_decides_as_the_whole_log_does(self):
-        whole, subject, time = self.ledger.state("birds"), subject_of("birds"), self.ledger.now()
+        whole, subject = self.ledger.state("birds"), subject_of("birds")
+        time = self.ledger.now(whole)
 
         def decision(state, body):
             try:

@@ -23,7 +23,7 @@ from evalledger.verify.audit.signatures import Signatures
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of
-from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time, subject_of
+from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time, subject_of, timeline_of
 
 StoredEntry = tuple[Any, ...]
 """A header's bytes and a body's (empty if withheld). A database's row goes on with its `derived_columns`."""
@@ -45,7 +45,8 @@ class Replay:
         self.subjects: set[str] = set()
         self.unjudged: set[str] = set()
         """Subjects with an entry from a later release, after which nothing about them can be judged."""
-        self.time = ""
+        self._times: dict[str, str] = {}
+        """The time of the last entry on each timeline."""
         self._findings, self._only = findings, only
         self._signatures = Signatures(findings)
         self._frontier = merkle.Frontier()
@@ -57,6 +58,14 @@ class Replay:
     @property
     def size(self) -> int:
         return self._frontier.size
+
+    @property
+    def time(self) -> str:
+        return self.time_of(self._only) if self._only else max(self._times.values(), default="")
+
+    def time_of(self, subject: str) -> str:
+        """The time at which the log shows a benchmark: that of the last entry on its timeline."""
+        return self._times.get(subject) or self._times.get(LEDGER_SUBJECT, "")
 
     def is_unjudged(self, subject: str = LEDGER_SUBJECT) -> bool:
         return subject in self.unjudged or LEDGER_SUBJECT in self.unjudged
@@ -117,22 +126,23 @@ class Replay:
         if header.prev != prev:
             message = "the entry does not follow the one before it"
             self._findings.fail("chain-broken", message, position, expected=prev, found=header.prev)
-        if header.time != self.time:
-            self._check_time(position, header.time)
+        self._check_time(position, timeline_of(header.subject, header.v), header.time)
         if header.kind in (BENCHMARK_BODIES if header.subject == LEDGER_SUBJECT else LEDGER_BODIES):
             self._findings.fail("kind-misplaced", f"kind {header.kind} is filed under the wrong subject", position)
         self.subjects.add(header.subject)
         if header.kind == Score.kind:
             self._scores[header.subject].append(position)
 
-    def _check_time(self, position: int, time: str) -> None:
+    def _check_time(self, position: int, timeline: str, time: str) -> None:
+        if time == (last := self._times.get(timeline, "")):
+            return
         if not is_real_time(time):
             self._findings.fail("time-invalid", f"there is no such time as {time}", position)
             return
-        if time < self.time:
+        if time < last:
             message = "the entry is dated before the one it follows"
-            self._findings.fail("time-decreased", message, position, expected=self.time, found=time)
-        self.time = time
+            self._findings.fail("time-decreased", message, position, expected=last, found=time)
+        self._times[timeline] = time
 
     def _explain_index(self, position: int, index: int) -> None:
         if index > self._next_index:
