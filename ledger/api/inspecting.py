@@ -17,6 +17,7 @@ from evalledger.ledger.store.database import FILE_NAME, Database, connect
 from evalledger.ledger.store.layout import VAULT, backed_up_size, has_vault, is_exposed, vault_missing
 from evalledger.ledger.store.pins import pin_path, read_pin
 from evalledger.ledger.store.shelves import Shelf, Shelves
+from evalledger.ledger.store.spares import is_behind_spare
 from evalledger.ledger.store.standing import Standing
 from evalledger.ledger.store.writer import require_extends
 from evalledger.schemas.entries import LEDGER_SUBJECT, Amendment, Opened, Rotation, Score, Submission, TruthSeal
@@ -111,6 +112,8 @@ class Inspecting(Truths):
             self._require_able_to_sign(keys[0])
         except (Refused, Malformed) as error:
             yield f"This copy will not sign: {error}. {getattr(error, 'remedy', None) or ''}".strip()
+        if is_behind_spare(self.folder, self.database):
+            yield f"The vault holds a later log. To put it back, delete {self.folder / FILE_NAME} and run this again."
         if is_exposed(vault):
             yield f"Other users can read the vault. Run: chmod 700 {shlex.quote(str(vault))}"
         saved = backed_up_size(vault)

@@ -9,11 +9,11 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
-from evalledger.ledger.files import make_folder, new_output, staging, sync_folder, write_durably
-from evalledger.ledger.store.database import FILE_NAME, Database
+from evalledger.ledger.files import make_folder, new_output, sync_folder, write_durably
+from evalledger.ledger.store.database import FILE_NAME, Database, connect
 from evalledger.ledger.store.layout import SETTINGS, SPARE, VAULT, has_vault
 from evalledger.schemas.bundle import artifact_member
 from evalledger.schemas.errors import BadInput, EvalLedgerError
@@ -40,13 +40,24 @@ def has_spare_log(folder: Path) -> bool:
     return not any(left) and os.path.isfile(_spare(folder, FILE_NAME))
 
 
+def is_behind_spare(folder: Path, database: Database) -> bool:
+    """Whether an older database has taken the place of the one that the vault holds, as after `git reset --hard`."""
+    with suppress(OSError, sqlite3.Error):
+        if not (spare := _spare(folder, FILE_NAME)).samefile(folder / FILE_NAME):
+            with closing(connect(spare, "immutable=1")) as connection:
+                return Database(connection).size() > database.size()
+    return False
+
+
 def keep_spares(folder: Path, database: Database) -> None:
     """Does what it can: a disk that is read-only, or has no hard links, must not stop a command."""
     if not has_vault(folder):
         return
     with suppress(OSError, sqlite3.Error, EvalLedgerError):  # damage is for the command itself to report
         _fence_off(folder)
-        _link(folder, [SETTINGS, FILE_NAME])
+        if not (folder / SETTINGS).exists():
+            _spare(folder, SETTINGS).unlink(missing_ok=True)
+        _link(folder, [SETTINGS] if is_behind_spare(folder, database) else [SETTINGS, FILE_NAME])
         states = map(BenchmarkState, database.publications())
         _link(folder, (digest.sha256 for state in states for digest in state.published_artifacts()))
 
@@ -80,13 +91,9 @@ def _fence_off(folder: Path) -> None:
 def _link(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         path, spare = _original(folder, name), _spare(folder, name)
-        if not path.exists():
-            if name == SETTINGS:
-                spare.unlink(missing_ok=True)
-        elif not (spare.exists() and spare.samefile(path)):
-            with staging(folder / VAULT, 0o700, folder=True) as staged:
-                os.link(path, staged / name)
-                os.replace(staged / name, spare)
+        if path.exists() and not (spare.exists() and spare.samefile(path)):
+            spare.unlink(missing_ok=True)
+            os.link(path, spare)
             sync_folder(spare.parent)
 
 

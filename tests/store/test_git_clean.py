@@ -92,6 +92,17 @@ def test_a_clean_under_an_open_writer_loses_no_entry_and_stops_it(cli, repositor
     cli("verify")
 
 
+def test_a_log_that_git_rolled_back_can_be_had_again(cli, refused, repository, sealed):
+    commit("-A")
+    cli("close", "b")
+    git("reset", "--hard")
+    git("clean", "-xfd")
+    assert refused("reveal", "b", "--yes")["code"] == "rolled-back"
+    assert "holds a later log" in cli("status").err
+    os.remove(".ledger/ledger.db")
+    assert cli("reveal", "b", "--yes", "--json").json["entry"] == 5
+
+
 def test_the_settings_come_back_too(repository, sealed):
     with Ledger() as ledger:
         ledger.save_settings(Settings())
