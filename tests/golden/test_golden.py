@@ -135,8 +135,9 @@ def test_a_copy_of_the_ledger_exports_the_same_bytes_and_goes_on(tmp_path):
     assert checker.check("later.zip", KEY)[0][0]["rank"] == 1
 
 
-def test_the_backup_is_restored_and_its_salts_open(golden, cli):
+def test_the_backup_is_restored_and_its_salts_open(golden, cli, monkeypatch):
     cli("restore", golden / "early.backup", "--ledger", "restored", "--key", KEY, "--latest")
+    monkeypatch.setenv("LEDGER_CONFIRM_CLOCK", "1")  # its deadline is three months past
     with Ledger("restored", clock=SOON_AFTER) as ledger:
         ledger.reveal("birds")
         ledger.export("birds", "birds.zip")
