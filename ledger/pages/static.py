@@ -49,7 +49,7 @@ def write_site(ledger: Ledger, out: PathLike, *, trust: Iterable[PathLike] = ())
     """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
     site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
     ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
-    mark_served(ledger.folder)
+    mark_served(ledger.folder, ledger.database)
     for publication in database.publications():
         ledger.anchor_standings(publication.body.rules.id, "Nothing was written. Try again.")
         if ledger.state_for(publication.body.rules.id).is_public:

@@ -22,7 +22,7 @@ class Service:
         if not isinstance(ledger.vault.artifacts, LocalArtifacts):
             ledger.vault.artifacts.put(b"")  # and so is an object store that would take no upload
         ledger.settle_clock()
-        mark_served(ledger.folder)
+        mark_served(ledger.folder, ledger.database)
         key = HeldKey(ledger)
         counts = {"writer": 1, "reader": 2, "checker": 2, "pages": 1, "bundler": 1}
         self._workers = {name: Workers(ledger, key, count, name) for name, count in counts.items()}

@@ -9,6 +9,7 @@ from evalledger.schemas.errors import Refused
 
 VAULT = "private"
 SETTINGS = "settings.json"
+SERVED = "served"
 
 # In the vault:
 KEYS = "keys"

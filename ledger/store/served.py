@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from evalledger.ledger.files import write_durably
+from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.layout import SERVED
+from evalledger.ledger.store.spares import keep_spares
 
-_MARK = "served"
 
-
-def mark_served(folder: Path) -> None:
+def mark_served(folder: Path, database: Database) -> None:
     if not is_served(folder):
         write_durably(
-            folder / _MARK, b"Others read this ledger, so `ledger evaluate` asks before it adds a public truth.\n"
+            folder / SERVED, b"Others read this ledger, so `ledger evaluate` asks before it adds a public truth.\n"
         )
+        keep_spares(folder, database)
 
 
 def is_served(folder: Path) -> bool:
-    return (folder / _MARK).exists()
+    return (folder / SERVED).exists()

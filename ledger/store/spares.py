@@ -14,7 +14,7 @@ from pathlib import Path
 
 from evalledger.ledger.files import make_folder, new_output, sync_folder, write_durably
 from evalledger.ledger.store.database import FILE_NAME, Database, connect
-from evalledger.ledger.store.layout import SETTINGS, SPARE, VAULT, has_vault
+from evalledger.ledger.store.layout import SERVED, SETTINGS, SPARE, VAULT, has_vault
 from evalledger.schemas.bundle import artifact_member
 from evalledger.schemas.errors import BadInput, EvalLedgerError
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -28,6 +28,7 @@ _REPOSITORY = {
 }
 # Without this, `git add` would stop at a repository that has no commit.
 _IGNORED = f"/{VAULT}/".encode()
+_OPTIONAL = (SETTINGS, SERVED)
 
 
 def in_work_tree(folder: Path) -> bool:
@@ -55,9 +56,10 @@ def keep_spares(folder: Path, database: Database) -> None:
         return
     with suppress(OSError, sqlite3.Error, EvalLedgerError):  # damage is for the command itself to report
         _fence_off(folder)
-        if not (folder / SETTINGS).exists():
-            _spare(folder, SETTINGS).unlink(missing_ok=True)
-        _link(folder, [SETTINGS] if is_behind_spare(folder, database) else [SETTINGS, FILE_NAME])
+        for name in _OPTIONAL:
+            if not (folder / name).exists():
+                _spare(folder, name).unlink(missing_ok=True)
+        _link(folder, _OPTIONAL if is_behind_spare(folder, database) else (*_OPTIONAL, FILE_NAME))
         states = map(BenchmarkState, database.publications())
         _link(folder, (digest.sha256 for state in states for digest in state.published_artifacts()))
 
@@ -102,4 +104,4 @@ def _spare(folder: Path, name: str) -> Path:
 
 
 def _original(folder: Path, name: str) -> Path:
-    return folder / (name if name in (FILE_NAME, SETTINGS) else artifact_member(name))
+    return folder / (name if name in (*_OPTIONAL, FILE_NAME) else artifact_member(name))

@@ -10,6 +10,7 @@ import pytest
 
 from evalledger.ledger.api.ledger import Ledger
 from evalledger.ledger.sandbox.hiding import Secrets
+from evalledger.ledger.store.served import is_served
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.settings import Settings
 
@@ -103,12 +104,14 @@ def test_a_log_that_git_rolled_back_can_be_had_again(cli, refused, repository, s
     assert cli("reveal", "b", "--yes", "--json").json["entry"] == 5
 
 
-def test_the_settings_come_back_too(repository, sealed):
+def test_the_settings_and_the_mark_of_being_served_come_back_too(cli, repository, sealed):
     with Ledger() as ledger:
         ledger.save_settings(Settings())
+    cli("site", "--out", "site")
     git("clean", "-xfd")
     Ledger().disconnect()
     assert Path(".ledger/settings.json").exists()
+    assert is_served(Path(".ledger"))
 
 
 def test_what_a_clean_leaves_is_known_for_a_ledger(cli, refused, repository, sealed):
