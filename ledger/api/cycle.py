@@ -74,6 +74,8 @@ class Cycle(Truths, Scores, Anchoring):
             entry = transaction.append(subject_of(benchmark), body, self.state(benchmark))
             notes += self.disclose_twins(transaction, [twin for twin, share in twins.items() if share >= MOST])
         self.release(self.state(benchmark))
+        if anchor:  # a reveal that closes, or shuts someone out, bears on the standings
+            notes += self.anchor_standings(benchmark, "The reveal is recorded. Try again with: ledger anchor")
         return Recorded.of(benchmark, entry, notes if confirm else exposure.notes + notes)
 
     def withdraw(self, benchmark: str, name: str, *, reason: str) -> Recorded:

@@ -41,14 +41,10 @@ def print_json(value: Any) -> None:
 
 
 def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -> None:
-    """One line of the result. A line feed at either end leaves a blank line, and any other is escaped.
-
-    Only a block, which has a line feed at both ends, keeps those within it. It is for text of our own.
-    """
+    """One line of the result. A line feed at either end leaves a blank line, and any other is escaped."""
     before, after = text.startswith("\n"), text.endswith("\n")
     inner = text.removeprefix("\n").removesuffix("\n")
-    lines = inner.split("\n") if before and after else [inner]
-    typer.secho("\n" * before + "\n".join(map(one_line, lines)) + "\n" * after, fg=color, bold=bold)
+    typer.secho("\n" * before + one_line(inner) + "\n" * after, fg=color, bold=bold)
 
 
 def say_verdict(status: str, conclusion: str, color: str) -> None:

@@ -38,6 +38,8 @@ def witness(
         output.say(f"Witnessing at {url}", bold=True)
         for key in service.keys:
             output.say(f"Public key: {key}")
-        output.say(f"\nA policy that trusts this witness, for `ledger verify --trust FILE`:\n\n{service.policy(url)}")
+        output.say("\nA policy that trusts this witness, for `ledger verify --trust FILE`:\n")
+        for line in service.policy(url).splitlines():
+            output.say(line)
 
     serve_app(witness_app(service), host, port, announce)

@@ -273,7 +273,7 @@ def test_export_covers_a_reveal_that_was_the_close_and_writes_nothing_in_an_outa
     up = [True]
     with loopback(lambda _, body: (200, {}, cosignature(A, body)) if up else (503, {}, b"")) as url:
         cli("anchor", "--witness", write_policy("labs.policy", 1, (url, "", "")), "--auto")
-        cli("reveal", "birds", "--yes")
+        cli("reveal", "birds", "--yes", "--no-anchor")
         up.clear()
         assert "--no-anchor" in cli("export", "birds", "--out", "b.zip", expect=1).err
         assert not Path("b.zip").exists()

@@ -126,7 +126,7 @@ def test_pages_follow_the_log_and_the_clock(tmp_path):
         ledger.reveal("birds")
         fresh = Site(ledger)
         assert all(site.get(path) == fresh.get(path) for path in fresh.paths())
-        assert board(site).says_in_order("First place", "Deadline passed", "scores recorded", "Truth revealed")
+        assert board(site).says_in_order("First place", "Deadline passed", "score recorded", "Truth revealed")
 
 
 def test_anchors_always_show_but_count_only_when_trusted(ledger, tmp_path):
