@@ -1,4 +1,4 @@
-"""A second verifier of format 1, written from docs/format.md and sharing no code with evalledger.
+"""A second verifier of formats 1 and 2, written from docs/format.md and sharing no code with evalledger.
 
 It checks the record: chain, tree, checkpoint, keys, signatures, the rules of each entry, the envelope, openings,
 and the standings' orders, reasons and ranks. It recomputes no score or band, reads no array or manifest, and judges no
@@ -16,7 +16,7 @@ import sys
 import unicodedata
 import zipfile
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 import rfc8785
@@ -36,6 +36,7 @@ BENCHMARK_KINDS = {
     "publish": "rules manifest",
     "truth": "commitment",
     "amend": "commitment reason",
+    "link": "benchmark",
     "enrol": "name author",
     "predictions": "name author sequence commitment hash_only signature late failure",
     "open": "name submission",
@@ -47,6 +48,26 @@ BENCHMARK_KINDS = {
     "disclose": "reason occurred_at recipient",
     "reveal": "custody",
 }
+RULES_REQUIRED = (
+    "id rules_version task item_count visibility feedback enrolment bootstrap_samples bootstrap_seed comparison"
+)
+RULES_ABSENT = {"prospective": False, "development_truth": {}, "accepted_leaks": []} | dict.fromkeys(
+    [
+        "title",
+        "source_url",
+        "items",
+        "primary_metric",
+        "evaluation_data",
+        "frozen",
+        "closes_at",
+        "max_submissions",
+        "max_per_day",
+        "ranked_per_team",
+        "opening_hours",
+        "split",
+    ]
+)
+README_SHA256 = "492752b89186dca8902a8efee7c59bfd9bc4509c9726c7ad149fab0427643834"
 FIELD_PRIME = 2**255 - 19
 ORDER_8_Y = 0x05FC536D880238B13933C6D305ACDFD5F098EFF289F4C345B027B2C28F95E826
 SMALL_ORDER_Y = {0, 1, FIELD_PRIME - 1, ORDER_8_Y, FIELD_PRIME - ORDER_8_Y}
@@ -142,6 +163,7 @@ class Entry:
     leaf: str
     subject: str
     body: dict | None
+    version: int
 
 
 def leaf_hash(header):
@@ -155,31 +177,39 @@ def root(leaves):
     return sha256(b"\x01" + bytes.fromhex(root(leaves[:split]) + root(leaves[split:])))
 
 
+def timeline_of(subject, version):
+    return subject if version == 2 else ZEROS
+
+
 def read_entries(headers, bodies, benchmark):
     require(headers and len(headers) == len(bodies), "there is not one line of bodies per header")
-    entries, prev, time = [], ZEROS, ""
+    entries, prev, times = [], ZEROS, {}
     for index, (line, body_line) in enumerate(zip(headers, bodies, strict=True)):
         header = canonical(line, "v index prev time kind subject body")
         require(len(line) <= 1024 and len(body_line) <= 32 << 20, "an entry is too long")
-        require(type(header["v"]) is int and header["v"] == 1, "not format 1")
+        require(type(header["v"]) is int and header["v"] in (1, 2), "an unknown format")
         require(
             type(header["index"]) is int and (header["index"], header["prev"]) == (index, prev), "the chain is broken"
         )
         check_time(header["time"])
-        require(header["time"] >= time, "time runs backwards")
+        timeline = timeline_of(header["subject"], header["v"])
+        require(header["time"] >= times.get(timeline, ""), "time runs backwards")
         kind, subject, body = header["kind"], header["subject"], None
         require((kind == "genesis") == (index == 0), "genesis is entry 0, and no other")
         if subject in (ZEROS, sha256(benchmark.encode())):
             kinds = OWN_KINDS if subject == ZEROS else BENCHMARK_KINDS
             require(kind in kinds, f"unknown kind {kind} for its subject")
             require(sha256(body_line) == header["body"], "a body is not the one in its header")
-            body = canonical(body_line, "nonce " + kinds[kind])
+            require(header["v"] == 1 or subject != ZEROS, "an entry of the ledger's own is not in format 1")
+            require(header["v"] == 2 or kind != "link", "format 1 has no link")
+            leaks = header["v"] == 2 and kind in ("truth", "amend") and canonical(body_line).get("accepted_leaks")
+            body = canonical(body_line, "nonce " + kinds[kind] + (" accepted_leaks" if leaks else ""))
             require(re.fullmatch("[0-9a-f]{32}", body["nonce"]), "not a nonce")
         else:
             require(kind not in OWN_KINDS, "an entry of the ledger's own is hidden")
             require(not body_line, "another benchmark's body is shown")
-        entries.append(Entry(index, header["time"], kind, prev, leaf_hash(line), subject, body))
-        prev, time = entries[-1].leaf, header["time"]
+        entries.append(Entry(index, header["time"], kind, prev, leaf_hash(line), subject, body, header["v"]))
+        prev, times[timeline] = entries[-1].leaf, header["time"]
     return entries
 
 
@@ -227,6 +257,24 @@ class Submission:
         return self.entry.body["failure"] is None and not self.unopened
 
 
+def rounded(number):
+    return None if number is None else float(f"{number:.4g}")
+
+
+def read_rules(stated, version):
+    """The rules of either format, with every key present and the task spelled as in format 1."""
+    require(stated["rules_version"] == version, "the rules are not in the format of their entry")
+    if version == 1:
+        return RULES_ABSENT | stated
+    optional = set(stated) - set(RULES_REQUIRED.split())
+    require(set(RULES_REQUIRED.split()) <= set(stated) and optional <= set(RULES_ABSENT), "not the keys of the rules")
+    require(all(stated[key] != RULES_ABSENT[key] for key in optional), "a rule that is absent is written out")
+    task = stated["task"]
+    external = task["name"] == "external"
+    name, scorer = (task["settings"]["task"], "external") if external else (task["name"], "builtin")
+    return RULES_ABSENT | stated | {"task": name, "scorer": scorer, "scorer_version": task["version"]}
+
+
 class History:
     """Replays a benchmark's entries. The method `on_KIND` holds the rule of that kind."""
 
@@ -235,8 +283,11 @@ class History:
         require(
             first.kind == "publish" and first.body["rules"]["id"] == benchmark, "the benchmark is not published first"
         )
-        self.publication, self.rules = first, first.body["rules"]
-        require(self.rules["rules_version"] == 1, "unknown rules version")
+        self.publication, self.version = first, first.version
+        self.rules = read_rules(first.body["rules"], self.version)
+        require(all(entry.version == self.version for entry in rest), "an entry is not in its benchmark's format")
+        self.entries, self.linked, self.close_time = entries, set(), None
+        self.rounded, self.in_full = set(), {}  # By the index of a score.
         self.deadline = self.rules["closes_at"]
         require(self.deadline is None or self.deadline > first.time, "the deadline has passed")
         self.seen, self.truths, self.disclosures, self.scores = set(), [], [], []
@@ -246,7 +297,8 @@ class History:
             require("name" not in entry.body or re.fullmatch(NAME, entry.body["name"]), "not a name")
             getattr(self, f"on_{entry.kind}")(entry, entry.body)
             self.seen.add(entry.kind)
-        self.time = entries[-1].time
+        timeline = timeline_of(first.subject, self.version)
+        self.time = max(entry.time for entry in entries if timeline_of(entry.subject, entry.version) == timeline)
 
     @property
     def closed(self):
@@ -262,7 +314,34 @@ class History:
         if once:
             require(once not in submission.marks, f"{once} twice")
             submission.marks.add(once)
+            if once != "open" and not self.closed:
+                submission.marks.add("retired")
         return submission
+
+    def contends(self, submission):
+        out = submission.entry.body["failure"] or submission.marks & {"replaced", "retired"}
+        return not out and order(self, submission) not in ("late", "not-blind")
+
+    def counts(self, submission):
+        author, limit = submission.entry.body["author"], self.rules["ranked_per_team"]
+        team = [each for each in self.submissions.values() if each.entry.body["author"] == author]
+        contenders = [each.entry.index for each in team if self.contends(each)]
+        return submission.entry.index in (contenders if limit is None or author == "operator" else contenders[-limit:])
+
+    def require_opening_period_over(self):
+        hours = self.rules["opening_hours"]
+        if hours is None or any(score.body["final"] for score in self.scores):
+            return
+        standing = [each for each in self.submissions.values() if not each.marks & {"withdrawn", "disqualified"}]
+        if any(each.unopened and self.counts(each) for each in standing):
+            start = min(filter(None, (self.time, self.deadline, self.close_time)))
+            waited = datetime.fromisoformat(self.time) - datetime.fromisoformat(start)
+            require(waited >= timedelta(hours=hours), "the opening period is not over")
+
+    def on_link(self, entry, body):
+        subject = sha256(body["benchmark"].encode())
+        require(subject not in {entry.subject, *self.linked}, "linked twice, or to itself")
+        self.linked.add(subject)
 
     def on_publish(self, entry, body):
         raise Rejected("published twice")
@@ -294,6 +373,9 @@ class History:
         sequence = 1 + sum(other.entry.body["author"] == author for other in earlier)
         require(body["sequence"] == sequence <= (self.rules["max_submissions"] or sequence), "wrong sequence")
         require(body["late"] is self.closed, "late is wrong")
+        if self.rules["max_per_day"] and author != "operator" and not self.closed:
+            days = [other.entry.time[:10] for other in earlier if other.entry.body["author"] == author]
+            require(days.count(entry.time[:10]) < self.rules["max_per_day"], "too many submissions in a day")
         require(self.owners.setdefault(body["name"], author) == author, "the name is another's")
         for other in earlier:
             if other.entry.body["name"] == body["name"]:
@@ -330,7 +412,16 @@ class History:
         require(body["final"] is (self.closed or self.public), "final is wrong")
         require(body["final"] or self.rules["feedback"] == "scores", "feedback is not allowed")
         require(slot not in submission.scores, "scored twice")
-        submission.scores[slot] = body["summary"]
+        sealed = self.version == 2 and not self.public
+        if sealed and body["final"]:
+            require(self.counts(submission), "a final score for a submission that does not count")
+            self.require_opening_period_over()
+        if sealed or not body["final"]:
+            summary = body["summary"]
+            numbers = [summary["estimate"], *(summary["ci95"] or ())]
+            require(numbers == [rounded(number) for number in numbers], "a score is not rounded")
+            self.rounded.add(entry.index)
+        submission.scores[slot] = entry
         self.scores.append(entry)
 
     def on_extend(self, entry, body):
@@ -340,6 +431,7 @@ class History:
 
     def on_close(self, entry, body):
         require(not self.seen & {"close", "reveal"}, "close out of turn")
+        self.close_time = entry.time
 
     def on_disclose(self, entry, body):
         require(not self.public and (body["occurred_at"] or "") <= entry.time, "disclose out of turn")
@@ -347,6 +439,7 @@ class History:
 
     def on_reveal(self, entry, body):
         require(not self.public and self.truths, "reveal out of turn")
+        self.require_opening_period_over()
 
 
 # Commitments
@@ -414,10 +507,7 @@ def check_publication(members, history):
         check_file_list(canonical(members.artifact(digest)))
 
 
-def summarise(report, final):
-    def shown(number):
-        return number if final or number is None else float(f"{number:.4g}")
-
+def summarise(report, shown=lambda number: number):
     return {
         "estimate": shown(report["estimate"]),
         "ci95": report["ci95"] and [shown(end) for end in report["ci95"]],
@@ -438,7 +528,10 @@ def check_openings(members, history):
             require(not (body["failure"] and any(path.startswith("data/") for path in files)), "a failure has data")
     for entry in history.scores:
         report = loose(members.opened(entry, "report", publication)["report.json"])
-        require(entry.body["summary"] == summarise(report, entry.body["final"]), "a summary is not its report's")
+        summary = summarise(report, rounded) if entry.index in history.rounded else summarise(report)
+        require(entry.body["summary"] == summary, "a summary is not its report's")
+        if entry.body["final"]:
+            history.in_full[entry.index] = summarise(report)
 
 
 # Standings
@@ -452,7 +545,9 @@ def order(history, submission):
         return "late"
     if history.rules["visibility"] == "public":
         return "open"
-    return "adaptive" if "score" in submission.follows else "blind"
+    before = history.entries[: submission.entry.index] if history.linked else []
+    linked_score = any(entry.kind == "score" and entry.subject in history.linked for entry in before)
+    return "adaptive" if "score" in submission.follows or linked_score else "blind"
 
 
 def recorded_reasons(history, submission):
@@ -463,7 +558,8 @@ def recorded_reasons(history, submission):
     if submission.unopened:
         applies.add("unopened")
     listed = ("failed", "unopened", "opened-late", "replaced", "withdrawn", "disqualified", "late", "not-blind")
-    return [reason for reason in listed if reason in applies]
+    superseded = history.contends(submission) and not history.counts(submission)
+    return [reason for reason in listed if reason in applies] + ["superseded"] * superseded
 
 
 def score_reasons(summary):
@@ -475,7 +571,8 @@ def score_reasons(summary):
 def check_row(row, history, submission, slot, scored_anyway):
     require(row["name"] == submission.entry.body["name"], "a row has the wrong name")
     require(row["order"] == order(history, submission), "a row has the wrong order")
-    summary = submission.scores.get(slot)
+    score = submission.scores.get(slot)
+    summary = score and history.in_full.get(score.index, score.body["summary"])
     if scored_anyway and not summary and history.scorable(submission):
         # The score is the auditor's own, and this checker computes none.
         require(row["n"] is not None, "a row is left unscored")
@@ -489,12 +586,21 @@ def check_row(row, history, submission, slot, scored_anyway):
     require(row["reasons"] in [reasons + ending for ending in endings], "a row has the wrong reasons")
 
 
-def check_ranks(rows, metric):
+def is_tie(first, estimate, rules):
+    if rules["scorer_version"] == 1:
+        return abs(estimate - first) <= 1e-11
+    is_loss = rules["primary_metric"]["name"] in ("log_loss", "brier", "rmse", "mae", "smape")
+    fixed_scale = rules["task"] in ("classification", "regression") and not is_loss
+    return abs(estimate - first) <= 1e-11 * max(abs(estimate), 1 if fixed_scale else 0)
+
+
+def check_ranks(rows, rules):
+    metric = rules["primary_metric"]
     ranked = [row for row in rows if not row["reasons"] and row["estimate"] is not None]
     ranked.sort(key=lambda row: row["estimate"], reverse=bool(metric and metric["higher_is_better"]))
     ranks, first = {}, None
     for place, row in enumerate(ranked, 1):
-        if first is None or abs(row["estimate"] - first["estimate"]) > 1e-11:
+        if first is None or not is_tie(first["estimate"], row["estimate"], rules):
             first, rank = row, place
         ranks[row["entry"]] = rank
     require(all(row["rank"] == ranks.get(row["entry"]) for row in rows), "a row has the wrong rank")
@@ -511,7 +617,21 @@ def check_standings(standings, history, scored_anyway):
         final = scored_anyway or any((version, True) in other.scores for other in history.submissions.values())
         for row in rows:
             check_row(row, history, history.submissions[row["entry"]], (version, final), scored_anyway)
-        check_ranks(rows, history.rules["primary_metric"])
+        check_ranks(rows, history.rules)
+
+
+def standings_csv(standings):
+    lines = ["truth_version,rank,name,estimate,ci95_low,ci95_high,n,band,order,reasons,entry"]
+    for version in range(len(standings), 0, -1):
+        for row in standings[version - 1]:
+            numbers = [row["estimate"], *(row["ci95"] or (None, None)), row["n"], row["band"]]
+            cells = [version, row["rank"], row["name"], *numbers, row["order"], " ".join(row["reasons"]), row["entry"]]
+            lines.append(",".join(csv_cell(cell) for cell in cells))
+    return "".join(line + "\n" for line in lines).encode()
+
+
+def csv_cell(value):
+    return "" if value is None else value if isinstance(value, str) else rfc8785.dumps(value).decode()
 
 
 # Bundles
@@ -522,7 +642,7 @@ def read_statement(envelope):
     return canonical(payload, "_type subject predicateType predicate")
 
 
-def check_envelope(envelope, others, vkey):
+def check_envelope(envelope, others, vkey, version):
     statement, fields = read_statement(envelope), json.loads(envelope)
     payload, (signature,) = unb64(fields["payload"]), fields["signatures"]
     require(fields["payloadType"] == PAYLOAD_TYPE and set(signature) == {"keyid", "sig"}, "not the envelope")
@@ -530,7 +650,7 @@ def check_envelope(envelope, others, vkey):
     signed = b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
     check_signature(vkey, unb64(signature["sig"]), signed, "the envelope")
     require(statement["_type"] == "https://in-toto.io/Statement/v1", "not a statement")
-    require(statement["predicateType"] == "urn:evalledger:bundle:v1", "not a bundle's statement")
+    require(statement["predicateType"] == f"urn:evalledger:bundle:v{version}", "not a bundle's statement")
     require(set(statement["predicate"]) == {"benchmark", "audience"}, "not a bundle's predicate")
     subject = [{"name": name, "digest": {"sha256": sha256(others[name])}} for name in sorted(others)]
     require(statement["subject"] == subject, "the statement does not name these members")
@@ -544,8 +664,9 @@ def check_members(contents, vkey):
     keys = ledger_keys(entries)
     require(vkey in keys, "the key is not this ledger's")
     check_checkpoint(members.take("checkpoint"), entries, keys[-1])
-    check_envelope(envelope, {name: data for name, data in contents.items() if name != ENVELOPE}, keys[-1])
     history = History(entries, predicate["benchmark"])
+    others = {name: data for name, data in contents.items() if name != ENVELOPE}
+    check_envelope(envelope, others, keys[-1], history.version)
     check_publication(members, history)
     for_auditor = {"public": False, "auditor": True}[predicate["audience"]]
     require(not for_auditor or any(each["recipient"] for each in history.disclosures), "the auditor is not on record")
@@ -554,6 +675,9 @@ def check_members(contents, vkey):
     standings = loose(members.take("standings.json"))["standings"]
     computable = bool(history.truths) and history.rules["scorer"] != "external"
     check_standings(standings, history, computable and (history.public or (for_auditor and history.closed)))
+    if history.version == 2:
+        require(sha256(members.take("README.txt")) == README_SHA256, "README.txt is not the prescribed one")
+        require(members.take("standings.csv") == standings_csv(standings), "standings.csv is not the standings")
     require(members.used == set(contents), "a member does not belong")
     return standings
 

@@ -8,14 +8,20 @@ from pathlib import Path
 import pytest
 from frozen import checker
 
-from support.dishonest import Operator
+from support.challenge import Challenge
+from support.dishonest import POOR, Operator
 
-VECTORS = json.loads((Path(__file__).parents[2] / "docs/format-vectors.json").read_bytes())
-KEYS = {name: key["vkey"] for name, key in VECTORS["keys"].items()}
+DOCS = Path(__file__).parents[2] / "docs"
+VECTORS = {
+    1: json.loads((DOCS / "format-1-vectors.json").read_bytes()),
+    2: json.loads((DOCS / "format-vectors.json").read_bytes()),
+}
+KEYS = {name: key["vkey"] for name, key in VECTORS[2]["keys"].items()}
+both_formats = pytest.mark.parametrize("version", VECTORS)
 
 
-def vector_entries():
-    headers, bodies = ([entry[part].encode() for entry in VECTORS["entries"]] for part in ("header", "body"))
+def vector_entries(version=2):
+    headers, bodies = ([entry[part].encode() for entry in VECTORS[version]["entries"]] for part in ("header", "body"))
     return checker.read_entries(headers, bodies, "phantom")
 
 
@@ -26,27 +32,31 @@ def test_it_shares_no_code_with_the_product():
     assert {module.split(".")[0] for module in modules} - sys.stdlib_module_names == {"cryptography", "rfc8785"}
 
 
-def test_the_vectors_log():
-    entries = vector_entries()
+@both_formats
+def test_the_vectors_log(version):
+    entries, stated = vector_entries(version), VECTORS[version]["entries"]
     leaves = [entry.leaf for entry in entries]
-    assert leaves == [entry["leaf_hash"] for entry in VECTORS["entries"]]
-    assert [checker.root(leaves[: size + 1]) for size in range(7)] == [entry["root"] for entry in VECTORS["entries"]]
+    assert leaves == [entry["leaf_hash"] for entry in stated]
+    assert [checker.root(leaves[: size + 1]) for size in range(7)] == [entry["root"] for entry in stated]
     assert checker.ledger_keys(entries) == [KEYS["first"], KEYS["second"]]
     history = checker.History(entries, "phantom")
     assert checker.recorded_reasons(history, history.submissions[3]) == ["withdrawn"]
 
 
-def test_only_the_current_key_signs_the_checkpoint_and_envelope():
-    note, envelope = VECTORS["checkpoint"].encode(), VECTORS["envelope"].encode()
-    checker.check_checkpoint(note, vector_entries(), KEYS["second"])
-    checker.check_envelope(envelope, {"checkpoint": note}, KEYS["second"])
+@both_formats
+def test_only_the_current_key_signs_the_checkpoint_and_envelope(version):
+    note, envelope = VECTORS[version]["checkpoint"].encode(), VECTORS[version]["envelope"].encode()
+    checker.check_checkpoint(note, vector_entries(version), KEYS["second"])
+    checker.check_envelope(envelope, {"checkpoint": note}, KEYS["second"], version)
     with pytest.raises(checker.Rejected, match="current key"):
-        checker.check_checkpoint(note, vector_entries(), KEYS["first"])
+        checker.check_checkpoint(note, vector_entries(version), KEYS["first"])
     with pytest.raises(checker.Rejected, match="current key"):
-        checker.check_envelope(envelope, {"checkpoint": note}, KEYS["first"])
+        checker.check_envelope(envelope, {"checkpoint": note}, KEYS["first"], version)
 
 
-@pytest.mark.parametrize("vector", VECTORS["commitments"], ids=lambda vector: vector["role"])
+@pytest.mark.parametrize(
+    "vector", VECTORS[1]["commitments"] + VECTORS[2]["commitments"], ids=lambda vector: vector["role"]
+)
 def test_the_vectors_commitments(vector):
     opening = checker.canonical(vector["opening"].encode())
     checker.check_file_list(opening["files"])
@@ -101,3 +111,50 @@ def test_with_an_external_scorer_it_can():
     operator.reveal()
     ((row,),) = checker.check_members(operator.signed_members(operator.members()), str(operator.key.verifier))
     assert row["reasons"] == ["unscored"]
+
+
+def checked(operator, **changed):
+    return checker.check_members(operator.signed_members(operator.members() | changed), str(operator.key.verifier))
+
+
+def test_it_reads_every_kind_of_entry_of_format_2(tmp_path):
+    with Challenge(tmp_path, closes_at="2099-01-01T00:00:00Z") as challenge:
+        challenge.every_kind_of_entry().ledger.export("birds", "birds.zip")
+        assert len(checker.check("birds.zip", str(challenge.ledger.key))) == 2
+
+
+def test_a_team_holds_one_rank_and_a_linked_score_is_feedback(tmp_path):
+    with Challenge(tmp_path, feedback="scores") as challenge:
+        ledger = challenge.seal().ledger
+        challenge.submit("early")
+        ledger.score("birds")
+        challenge.id = "again"
+        ledger.publish({"id": "again", "task": "classification"}, items=challenge.truth_file)
+        challenge.seal().submit("first", author="ada")
+        challenge.submit("second", POOR, author="ada")
+        challenge.submit("third", author="ada")
+        ledger.withdraw("again", "third", reason="a bug")
+        ledger.close("again")
+        ledger.score("again")
+        ledger.export("again", "sealed.zip")
+        ledger.reveal("again")
+        ledger.export("again", "revealed.zip")
+        for path in ("sealed.zip", "revealed.zip"):
+            (rows,) = checker.check(path, str(ledger.key))
+            found = [(row["name"], row["order"], row["reasons"][:1]) for row in rows]
+            assert found == [
+                ("second", "adaptive", []),
+                ("first", "adaptive", ["superseded"]),
+                ("third", "adaptive", ["withdrawn"]),
+            ]
+
+
+@pytest.mark.parametrize("name", ["README.txt", "standings.csv"])
+def test_the_readable_members_are_compared(name):
+    with pytest.raises(checker.Rejected, match=name):
+        checked(Operator().until("revealed"), **{name: b"The winner is eve.\n"})
+
+
+def test_the_page_gives_the_readme():
+    text = (DOCS / "format.md").read_text("utf-8").split("```text\n")[1].split("```")[0]
+    assert checker.sha256(text.encode()) == checker.README_SHA256

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from evalledger.commitments import dsse, merkle
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import digest_of, sha256_hex
@@ -12,6 +14,7 @@ from evalledger.schemas import bundle, entries
 from evalledger.schemas.manifest import Manifest
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile
+from evalledger.schemas.v1 import rules as v1
 from evalledger.verify import record
 from evalledger.verify.audit.bundle import encode_statement
 from evalledger.verify.audit.findings import Findings
@@ -19,12 +22,13 @@ from evalledger.verify.audit.replay import Replay
 from evalledger.verify.material import encode_opening
 from evalledger.verify.resolution import resolve
 from support.shared import REPOSITORY
+from support.table_rules import in_format_1
 
-VECTORS = REPOSITORY / "docs" / "format-vectors.json"
+VECTORS = {1: REPOSITORY / "docs/format-1-vectors.json", 2: REPOSITORY / "docs/format-vectors.json"}
 DECLARATION = '{"source":null,"observed":null,"run":null}'
 
 
-def worked_example():
+def worked_example(version):
     names = {"first": "example.org/log", "second": "example.org/log", "author": "team-a"}
     keys = {role: SigningKey(name, bytes([seed]) * 32) for seed, (role, name) in enumerate(names.items(), 1)}
     vkeys = {role: str(key.verifier) for role, key in keys.items()}
@@ -35,7 +39,8 @@ def worked_example():
         body = record.encode_body(kind(f"{index:02x}" * 16, *fields))
         subject = entries.LEDGER_SUBJECT if kind.kind in entries.LEDGER_BODIES else record.subject_of("phantom")
         time = f"2030-01-01T00:00:0{index}.000000Z"
-        header = record.encode_header(entries.Header(sha256_hex(body), index, kind.kind, prev, subject, time, 1))
+        v = 1 if subject == entries.LEDGER_SUBJECT else version
+        header = record.encode_header(entries.Header(sha256_hex(body), index, kind.kind, prev, subject, time, v))
         leaf = frontier.append(merkle.leaf_hash(header))[:32].hex()
         log.append({"header": header.decode(), "body": body.decode(), "leaf_hash": leaf, "root": frontier.root().hex()})
 
@@ -54,7 +59,8 @@ def worked_example():
         return messages[-1]["signature"]
 
     append(entries.Genesis, vkeys["first"], None)
-    append(entries.Publication, resolve(Manifest("phantom", "none", enrolment="open"), items=None, item_count=0), None)
+    rules = resolve(Manifest("phantom", "none", enrolment="open"), items=None, item_count=0)
+    append(*((v1.Publication, in_format_1(rules)) if version == 1 else (entries.Publication, rules)), None)
     append(entries.TruthSeal, commit("truth", "operator", "three cracks"))
     sealed, publication = commit("predictions", vkeys["author"], "two cracks"), log[1]["leaf_hash"]
     claim = {"name": "reading", "author": vkeys["author"], "sequence": 1, "commitment": sealed, "hash_only": False}
@@ -66,7 +72,7 @@ def worked_example():
     append(entries.Withdrawal, "reading", 3, "wrong scan", sign("author", message))
     append(entries.Reveal, None)
     checkpoint = sign_note(Checkpoint(names["first"], len(log), frontier.root()).text(), [keys["second"]]).encode()
-    statement = encode_statement({bundle.CHECKPOINT: sha256_hex(checkpoint)}, "phantom", "public", 2)
+    statement = encode_statement({bundle.CHECKPOINT: sha256_hex(checkpoint)}, "phantom", "public", version)
     return {
         "about": "Test keys: never trust them. Each root is that of the log up to and including its entry.",
         "keys": {role: {"seed": f"{seed:02x}" * 32, "vkey": vkeys[role]} for seed, role in enumerate(keys, 1)},
@@ -79,12 +85,17 @@ def worked_example():
     }
 
 
-def test_the_code_reproduces_the_vectors():
-    assert worked_example() == json.loads(VECTORS.read_bytes())
+@pytest.mark.parametrize("version", VECTORS)
+def test_the_code_reproduces_the_vectors(version):
+    assert worked_example(version) == json.loads(VECTORS[version].read_bytes())
 
 
-def test_the_example_is_a_lawful_log():
+@pytest.mark.parametrize("version", VECTORS)
+def test_the_example_is_a_lawful_log(version):
     findings = Findings()
     replay = Replay(findings)
-    replay.run((each["header"].encode(), each["body"].encode()) for each in json.loads(VECTORS.read_bytes())["entries"])
+    replay.run(
+        (each["header"].encode(), each["body"].encode())
+        for each in json.loads(VECTORS[version].read_bytes())["entries"]
+    )
     assert (findings.as_list(), replay.size, len(replay.ledger.keys)) == ([], 7, 2)
