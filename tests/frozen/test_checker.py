@@ -3,13 +3,15 @@
 import ast
 import json
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from frozen import checker
 
+from evalledger.schemas import entries
 from support.challenge import Challenge
-from support.dishonest import POOR, Operator
+from support.dishonest import POOR, START, Operator, key_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 VECTORS = {
@@ -158,3 +160,54 @@ def test_the_readable_members_are_compared(name):
 def test_the_page_gives_the_readme():
     text = (DOCS / "format.md").read_text("utf-8").split("```text\n")[1].split("```")[0]
     assert checker.sha256(text.encode()) == checker.README_SHA256
+
+
+def score_a_superseded_submission(operator):
+    operator.submit("first", author="operator:ada")
+    operator.submit("second", author="operator:ada")
+    operator.close()
+    operator.score("first")
+
+
+def score_with_every_digit(operator):
+    operator.close()
+    operator.score("good", summary=entries.Summary(0.87512345, None, 8, 0, True))
+
+
+def shut_out_a_rival(operator):
+    operator.submit("rival", key=key_of("rival"), hash_only=True)
+    operator.close()
+    operator.reveal()
+
+
+def submit_six_times(operator):
+    for attempt in range(6):
+        operator.submit(f"try-{attempt}", author="operator:ada")
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "rejection"),
+    [
+        (score_a_superseded_submission, "does not count"),
+        (score_with_every_digit, "not rounded"),
+        (shut_out_a_rival, "opening period"),
+        (submit_six_times, "in a day"),
+    ],
+)
+def test_the_new_rules_bind_format_2_alone(misdeed, rejection):
+    old, new = (Operator(version=n).until("submitted", enrolment="open", max_per_day=5) for n in (1, 2))
+    misdeed(old)
+    checked(old)
+    misdeed(new)
+    with pytest.raises(checker.Rejected, match=rejection):
+        checked(new)
+
+
+def test_time_runs_forward_within_each_benchmark():
+    operator = Operator(benchmark="ahead").until("sealed")
+    operator.benchmark, operator.now = "birds", START - timedelta(days=1)
+    checked(operator.until("submitted"))
+    operator.now -= timedelta(hours=1)
+    operator.close()
+    with pytest.raises(checker.Rejected, match="backwards"):
+        checked(operator)

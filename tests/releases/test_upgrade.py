@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from frozen import checker
 
-from evalledger.ledger import Ledger, Refused, verify
+from evalledger.ledger import Ledger, Refused, back_up, verify, write_site
 from evalledger.verify.record import subject_of
 from support.challenge import Challenge, table
 from support.dishonest import GOOD, POOR, TRUTH, outcome
@@ -85,6 +85,8 @@ def test_a_running_benchmark_ends_under_its_own_rules(old, ledgers):
         ledger.export("birds", folder / "sealed.zip")
         ledger.reveal("birds")
         rows = challenge.audited().rows
+        back_up(ledger, folder / "new.backup")
+        write_site(ledger, folder / "site")
     assert [(row.name, row.rank, row.estimate, row.reasons) for row in rows] == [
         ("ada-1", 1, 0.875, []),
         ("bo", 1, 0.875, []),
@@ -93,9 +95,10 @@ def test_a_running_benchmark_ends_under_its_own_rules(old, ledgers):
         ("ada-1", None, 0.5, ["replaced"]),
         ("tardy", None, 0.875, ["late"]),
     ]
-    lines = [["verify", target, "--key", "key"] for target in ("birds.zip", ".ledger", "sealed.zip")]
+    lines = [["verify", target, "--key", "key"] for target in ("sealed.zip", "birds.zip", ".ledger", "site")]
+    lines.append(["restore", "new.backup", "--key", "key", "--ledger", "restored"])
     outcomes = old.run("commands", *lines, home=ledgers / "home", folder=folder)
-    assert [status for status, _ in outcomes] == [0, 0, 3], outcomes
+    assert [status for status, _ in outcomes] == [3, 0, 0, 0, 0], outcomes
 
 
 def test_a_hash_only_entry_gets_the_opening_period(ledgers):
