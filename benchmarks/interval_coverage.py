@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalledger.schemas.manifest import Manifest, PrimaryMetric, Rules
+from evalledger.schemas.manifest import PrimaryMetric
 from evalledger.schemas.primitives import Digest
 from evalledger.schemas.report import Measurement
-from evalledger.verify.items import Items
-from evalledger.verify.ranking import places
-from evalledger.verify.resolution import resolve
-from evalledger.verify.scoring.arrays import CODES, VALUES, encode_array
-from evalledger.verify.scoring.task import Candidate, Files, task_of
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.lifecycle.manifest import Manifest, resolve
+from evalledger.verify.results.ranks import places
+from evalledger.verify.tasks.arrays import CODES, VALUES, encode_array
+from evalledger.verify.tasks.interface import Candidate, Files
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import task_of
 
 GROUP_SIZE = 10
 POPULATION = 1_000_000

@@ -23,11 +23,11 @@ from pathlib import Path
 import msgspec
 
 from evalledger.commitments.receipts import parse_receipt
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 from evalledger.ledger import Ledger, verify
-from evalledger.ledger.serving import LOOPBACK
+from evalledger.ledger.net.asgi import LOOPBACK
 from evalledger.schemas.protocol import SubmissionRequest
-from evalledger.verify.record import submission_message
+from evalledger.verify.record.codec import submission_message
 
 PATH = "/api/v1/benchmarks/load/submissions"
 MAX_SUBMISSIONS = 500_000
@@ -35,7 +35,7 @@ MAX_SECONDS = 300
 
 EMPTY_SERVER = """
 from fastapi import FastAPI, Request, Response
-from evalledger.ledger.serving import LOOPBACK, serve_app
+from evalledger.ledger.net.asgi import LOOPBACK, serve_app
 
 app = FastAPI()
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from evalledger.commitments.encoding import from_base64, from_decimal, to_base64
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.merkle import HASH_BYTES
 from evalledger.commitments.notes import Note, parse_note
+from evalledger.commitments.text_codecs import from_base64, from_decimal, to_base64
 from evalledger.schemas.errors import Malformed
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from evalledger.commitments.canonical import canonical_json_without_floats, parse_json
-from evalledger.commitments.encoding import from_base64, to_base64
 from evalledger.commitments.notes import MAX_SIGNATURES, Signer
+from evalledger.commitments.text_codecs import from_base64, to_base64
 from evalledger.schemas.errors import Malformed
 
 _URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")

@@ -4,7 +4,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from evalledger.commitments.encoding import from_base64, to_base64
+from evalledger.commitments.text_codecs import from_base64, to_base64
 from evalledger.schemas.errors import Malformed
 
 ED25519 = 0x01

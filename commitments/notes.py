@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
-from evalledger.commitments.encoding import from_base64, to_base64
 from evalledger.commitments.keys import VerifierKey, is_key_name
+from evalledger.commitments.text_codecs import from_base64, to_base64
 from evalledger.schemas.errors import Malformed
 
 MAX_SIGNATURES = 100

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalledger.commitments.cosignatures import check_cosigner_key, cosigned_at
-from evalledger.commitments.encoding import from_decimal
 from evalledger.commitments.keys import VerifierKey, parse_vkey
 from evalledger.commitments.notes import Note
+from evalledger.commitments.text_codecs import from_decimal
 from evalledger.schemas.errors import Malformed
 
 MAX_POLICY_BYTES = 1 << 20

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evalledger.commitments.checkpoints import parse_checkpoint
-from evalledger.commitments.encoding import from_base64, from_decimal, to_base64
 from evalledger.commitments.merkle import HASH_BYTES
+from evalledger.commitments.text_codecs import from_base64, from_decimal, to_base64
 from evalledger.schemas.errors import Malformed
 
 MAX_RECEIPT_BYTES = 1 << 22

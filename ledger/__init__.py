@@ -1,50 +1,35 @@
-"""The part that acts: the store, the vault, users' files, the Python API, the command line and the server."""
+"""The Python API, and behind it the store, the readers of users' files, the command line and the server."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+lazy from evalledger.ledger.actions.backup.create import back_up
+lazy from evalledger.ledger.actions.evaluate import evaluate
+lazy from evalledger.ledger.actions.run_model import run_model
+lazy from evalledger.ledger.api import Ledger
+lazy from evalledger.ledger.audit.targets import verify
+lazy from evalledger.ledger.client.remote import Remote
+lazy from evalledger.ledger.inputs.options import TableOptions
+lazy from evalledger.ledger.present.pages.static import write_site
+lazy from evalledger.ledger.present.pages.verdicts import verdict_page
+lazy from evalledger.ledger.sandbox.limits import Limits
+lazy from evalledger.schemas.entries import Custody
+lazy from evalledger.schemas.errors import BadInput, EvalLedgerError, Refused
+lazy from evalledger.schemas.settings import AnchorTargets
+lazy from evalledger.verify.lifecycle.manifest import Manifest
 
-if TYPE_CHECKING:
-    from evalledger.ledger.api.ledger import Ledger as Ledger
-    from evalledger.ledger.auditing import verify as verify
-    from evalledger.ledger.backup.making import back_up as back_up
-    from evalledger.ledger.evaluating import evaluate as evaluate
-    from evalledger.ledger.pages.static import write_site as write_site
-    from evalledger.ledger.pages.verdicts import verdict_page as verdict_page
-    from evalledger.ledger.reading.options import TableOptions as TableOptions
-    from evalledger.ledger.remote.client import Remote as Remote
-    from evalledger.ledger.running import run_model as run_model
-    from evalledger.ledger.sandbox.limits import Limits as Limits
-    from evalledger.schemas.entries import Custody as Custody
-    from evalledger.schemas.errors import BadInput as BadInput
-    from evalledger.schemas.errors import EvalLedgerError as EvalLedgerError
-    from evalledger.schemas.errors import Refused as Refused
-    from evalledger.schemas.manifest import Manifest as Manifest
-    from evalledger.schemas.settings import AnchorTargets as AnchorTargets
-
-# The public names. Each is loaded on first use, so that a command pays only for what it runs.
-_MODULES = {
-    "AnchorTargets": "schemas.settings",
-    "BadInput": "schemas.errors",
-    "Custody": "schemas.entries",
-    "EvalLedgerError": "schemas.errors",
-    "Ledger": "ledger.api.ledger",
-    "Limits": "ledger.sandbox.limits",
-    "Manifest": "schemas.manifest",
-    "Refused": "schemas.errors",
-    "Remote": "ledger.remote.client",
-    "TableOptions": "ledger.reading.options",
-    "back_up": "ledger.backup.making",
-    "evaluate": "ledger.evaluating",
-    "run_model": "ledger.running",
-    "verdict_page": "ledger.pages.verdicts",
-    "verify": "ledger.auditing",
-    "write_site": "ledger.pages.static",
-}
-
-if not TYPE_CHECKING:
-    __all__ = list(_MODULES)
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"evalledger.{_MODULES[name]}"), name)
+__all__ = [
+    "AnchorTargets",
+    "BadInput",
+    "Custody",
+    "EvalLedgerError",
+    "Ledger",
+    "Limits",
+    "Manifest",
+    "Refused",
+    "Remote",
+    "TableOptions",
+    "back_up",
+    "evaluate",
+    "run_model",
+    "verdict_page",
+    "verify",
+    "write_site",
+]

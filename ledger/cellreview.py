@@ -4,10 +4,10 @@ import os
 from functools import partial
 from pathlib import Path
 
-from evalledger.ledger.files import PathLike
+from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.errors import BadInput, Malformed, Problem
-from evalledger.verify.cellreview import SPLITS, Recomputed, check_collection
-from evalledger.verify.contracts import MAX_CONTRACT_BYTES
+from evalledger.verify.audit.cellreview import SPLITS, Recomputed, check_collection
+from evalledger.verify.common.json_input import MAX_CONTRACT_BYTES
 
 
 def check_package(package: PathLike, collection: str = "final_test") -> list[Recomputed]:

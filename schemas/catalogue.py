@@ -1,12 +1,13 @@
 """The published JSON Schemas, derived from the records. `python -m evalledger.schemas.catalogue` rewrites `json/`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from evalledger.schemas import bundle, entries, manifest, models, opening, protocol, regions, report, settings
+from evalledger.schemas import bundle, entries, models, opening, protocol, regions, report, settings
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.schemas.primitives import ListedFile
 from evalledger.schemas.v1 import rules as v1
@@ -14,7 +15,6 @@ from evalledger.schemas.v1 import rules as v1
 FOLDER = Path(__file__).with_name("json")
 
 RECORDS: dict[str, Any] = {
-    "manifest": manifest.Manifest,
     "model-card": models.ModelCard,
     "region-results": regions.RegionResults,
     "geometry-truth": regions.GeometryTruth,
@@ -38,11 +38,11 @@ RECORDS: dict[str, Any] = {
 }
 
 
-def json_schema(name: str) -> dict[str, Any]:
-    if name not in RECORDS:
-        raise BadInput(Problem(f"there is no schema {name!r}", remedy=f"Choose from {', '.join(RECORDS)}."))
+def json_schema(name: str, records: Mapping[str, Any] = RECORDS) -> dict[str, Any]:
+    if name not in records:
+        raise BadInput(Problem(f"there is no schema {name!r}", remedy=f"Choose from {', '.join(records)}."))
     identity = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": f"urn:evalledger:schema:v1:{name}"}
-    return identity | msgspec.json.schema(RECORDS[name])
+    return identity | msgspec.json.schema(records[name])
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
-from evalledger.schemas.manifest import Leak, Rules
+from evalledger.schemas.manifest import Leak
 from evalledger.schemas.primitives import (
     Count,
     Digest,
@@ -19,6 +19,7 @@ from evalledger.schemas.primitives import (
     VerifierKeyText,
 )
 from evalledger.schemas.report import Interval
+from evalledger.schemas.v2.rules import Rules
 
 ZERO_HASH = "0" * 64
 LEDGER_SUBJECT = ZERO_HASH

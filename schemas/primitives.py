@@ -63,6 +63,11 @@ class ListedFile(Record):
     size: Count
 
 
+def is_of_later_release(error: Exception) -> bool:
+    """Whether decoding stopped at a key or a choice that is not known. Format 2 grows by adding those."""
+    return str(error).startswith(("Object contains unknown field", "Invalid enum value"))
+
+
 def format_time(moment: datetime) -> str:
     """The one spelling of a moment that records use."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -24,7 +24,7 @@ def prepare_huge(folder: Path) -> None:
 
 
 def ours_small(folder: Path) -> dict:
-    import evalledger.ledger.reading.drafts  # noqa: F401
+    import evalledger.ledger.inputs.drafts  # noqa: F401
     from evalledger.ledger import Ledger
 
     with tempfile.TemporaryDirectory() as scratch, Ledger.init(scratch) as ledger:

@@ -18,11 +18,11 @@ PROVEN = 654_321
 
 def fill(folder: Path, benchmarks: int, submissions: int, authors: int = 0) -> None:
     """A ledger of hash-only submissions, by the operator or signed by `authors` keys."""
-    from evalledger.commitments.signing import SigningKey
+    from evalledger.commitments.signing_keys import SigningKey
     from evalledger.ledger import Ledger
     from evalledger.ledger.store.writer import new_nonce
     from evalledger.schemas.entries import OPERATOR, Submission
-    from evalledger.verify.record import subject_of, submission_message
+    from evalledger.verify.record.codec import subject_of, submission_message
 
     write_tables(folder, 500, 4)
     keys = [SigningKey.generate(f"team-{n}") for n in range(authors)] or [None]
@@ -63,7 +63,7 @@ def prepare_signed(folder: Path) -> None:
 
 def ours_append(folder: Path) -> dict:
     """Enrolments: each passes the rules, is signed into a checkpoint and is synced, and then so is the pin."""
-    from evalledger.commitments.signing import SigningKey
+    from evalledger.commitments.signing_keys import SigningKey
     from evalledger.ledger import Ledger
 
     keys = [str(SigningKey.generate("team").verifier) for _ in range(APPENDS)]
@@ -148,7 +148,7 @@ def peer_signed(folder: Path) -> dict:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     from evalledger.commitments.keys import parse_vkey
-    from evalledger.verify.record import submission_message
+    from evalledger.verify.record.codec import submission_message
 
     checks = []
     for header, body_bytes in _stored(folder):

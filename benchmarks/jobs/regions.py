@@ -110,7 +110,7 @@ def prepare_bootstrap(folder: Path) -> None:
 
 def ours_bootstrap(folder: Path) -> dict:
     from evalledger.schemas.manifest import PrimaryMetric
-    from evalledger.verify.scoring.task import Candidate
+    from evalledger.verify.tasks.interface import Candidate
 
     ids = [f"r{index}" for index in range(REGIONS)]
     scorer = _scorer("ink", ids, {}, primary_metric=PrimaryMetric("score", True, 0.0))
@@ -134,7 +134,7 @@ def peer_bootstrap(folder: Path) -> dict:
 
 
 def _score_region(folder: Path, task: str, region: str, **settings) -> dict:
-    from evalledger.verify.scoring.task import Candidate
+    from evalledger.verify.tasks.interface import Candidate
 
     scorer = _scorer(task, [region], _files(folder / "truth"), **settings)
     return scorer.score(Candidate(_files(folder / "prediction"))).measurement.regions[0]["metrics"]
@@ -142,10 +142,9 @@ def _score_region(folder: Path, task: str, region: str, **settings) -> dict:
 
 def _scorer(task: str, ids: list[str], truth: dict[str, bytes], **settings):
     from evalledger.commitments.digests import digest_of
-    from evalledger.schemas.manifest import Manifest
-    from evalledger.verify.items import Items
-    from evalledger.verify.resolution import resolve
-    from evalledger.verify.scoring.task import task_of
+    from evalledger.verify.lifecycle.manifest import Manifest, resolve
+    from evalledger.verify.tasks.items import Items
+    from evalledger.verify.tasks.registry import task_of
 
     items = Items.of(ids)
     rules = resolve(Manifest("job", task, **settings), items=digest_of(items.data), item_count=len(items))

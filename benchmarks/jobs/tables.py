@@ -55,12 +55,13 @@ def ours_interval(folder: Path) -> dict:
     import numpy as np
 
     from evalledger.commitments.digests import digest_of
-    from evalledger.schemas.manifest import Manifest, PrimaryMetric
-    from evalledger.verify.items import Items
-    from evalledger.verify.resolution import resolve
-    from evalledger.verify.scoring.arrays import CODES, encode_array
-    from evalledger.verify.scoring.draws import generator
-    from evalledger.verify.scoring.task import Candidate, task_of
+    from evalledger.schemas.manifest import PrimaryMetric
+    from evalledger.verify.lifecycle.manifest import Manifest, resolve
+    from evalledger.verify.stats.draws import generator
+    from evalledger.verify.tasks.arrays import CODES, encode_array
+    from evalledger.verify.tasks.interface import Candidate
+    from evalledger.verify.tasks.items import Items
+    from evalledger.verify.tasks.registry import task_of
 
     truth, guesses = ({"label.npy": encode_array(each, CODES)} for each in np.load(folder / "labels.npy"))
     items = Items.of(f"{n:06}" for n in range(100_000))

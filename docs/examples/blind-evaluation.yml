@@ -98,7 +98,7 @@ jobs:
           import os
           from pathlib import Path
 
-          from evalledger.ledger.api.ledger import Ledger
+          from evalledger.ledger.api import Ledger
           from evalledger.schemas.errors import BadInput
 
           benchmark, who = os.environ["BENCHMARK"], {"name": os.environ["NAME"], "author": os.environ["TEAM"]}

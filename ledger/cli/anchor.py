@@ -2,20 +2,21 @@
 
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy import shlex
 
 import typer
 
-from evalledger.ledger import wording
 from evalledger.ledger.cli.options import Folder, open_ledger
-from evalledger.ledger.cli.output import Json, conclude
-from evalledger.ledger.files import new_output
+from evalledger.ledger.present import phrases
+from evalledger.ledger.present.terminal.output import Json, conclude
+from evalledger.ledger.system.files import new_output
 from evalledger.schemas.errors import BadInput
-
-if TYPE_CHECKING:
-    from evalledger.ledger.api.ledger import Ledger
-    from evalledger.schemas.settings import AnchorTargets
-    from evalledger.verify.dating import Dating
+lazy from evalledger.ledger.actions.anchor import witnesses_in
+lazy from evalledger.ledger.api import Ledger
+lazy from evalledger.ledger.inputs.trust_files import read_small
+lazy from evalledger.schemas.settings import AnchorTargets
+lazy from evalledger.verify.audit.anchor_dates import Dating
 
 
 def _offline(text: str, metavar: str = "FILE") -> Any:
@@ -52,8 +53,6 @@ def anchor(
 
     Example: ledger anchor --tsa https://tsa.example/timestamp --auto
     """
-    from evalledger.ledger.trusting import read_small
-
     by_file = [path for path in (request, witness_request, reply) if path]
     if len(by_file) + bool(tsa or witness or git or auto is not None) > 1:
         raise BadInput("--request, --witness-request and --reply each stand alone")
@@ -80,8 +79,6 @@ def prove(
 
     Example: ledger prove 7 --out resnet.tlog-proof
     """
-    import shlex
-
     out = out or Path(f"entry-{index}.tlog-proof")
     with open_ledger(folder) as ledger:
         receipt, key = ledger.prove(index).encode(), ledger.key
@@ -92,9 +89,6 @@ def prove(
 
 
 def _targets(authorities: list[str], witnesses: list[str], keys: list[str], repositories: list[Path]) -> AnchorTargets:
-    from evalledger.ledger.api.anchoring import witnesses_in
-    from evalledger.schemas.settings import AnchorTargets
-
     urls, policies = [each for each in witnesses if "://" in each], [each for each in witnesses if "://" not in each]
     if keys and len(keys) != len(urls):
         raise BadInput("give one --witness-key for each --witness URL, in the same order")
@@ -103,8 +97,6 @@ def _targets(authorities: list[str], witnesses: list[str], keys: list[str], repo
 
 
 def _anchor_online(ledger: Ledger, targets: AnchorTargets, auto: bool | None, as_json: bool) -> None:
-    from evalledger.schemas.settings import AnchorTargets
-
     datings = ledger.anchor(targets) if targets or auto is not False else []
     if auto is not None:
         ledger.anchor_from_now_on((targets or ledger.settings.anchor) if auto else AnchorTargets())
@@ -114,7 +106,7 @@ def _anchor_online(ledger: Ledger, targets: AnchorTargets, auto: bool | None, as
 def _show(datings: list[Dating], as_json: bool, *more: str) -> None:
     lines = [
         f"Anchored {dating.size:,} entries (entry {dating.entry}): {dating.method}, {dating.by}"
-        + (f", by {wording.moment(dating.latest)}" if dating.latest else "")
+        + (f", by {phrases.moment(dating.latest)}" if dating.latest else "")
         + (". Push it for others to see; a commit's date proves nothing." if dating.method == "git" else "")
         for dating in datings
     ]

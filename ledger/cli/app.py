@@ -9,11 +9,12 @@ from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
+lazy from importlib.metadata import version
 
 import typer
 
-from evalledger.ledger import progress
-from evalledger.ledger.cli import output
+from evalledger.ledger.present.terminal import output
+from evalledger.ledger.system import progress
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem, Refused, Unsupported
 
 # Each name is a function, or a group's `typer.Typer`, in the module beside it. Only the one that runs is imported.
@@ -56,8 +57,6 @@ _NAMES = {name for commands in COMMANDS.values() for name in commands}
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         output.say(f"evalledger {version('evalledger')}")
         raise typer.Exit
 

@@ -9,9 +9,13 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
-from evalledger.ledger.cli.output import Json, conclude
-from evalledger.ledger.wording import counted
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude
 from evalledger.schemas.errors import BadInput
+lazy from evalledger.ledger.actions.backup import restore as restoring
+lazy from evalledger.ledger.actions.backup.create import back_up
+lazy from evalledger.ledger.actions.backup.encryption import PASSPHRASE
+lazy from evalledger.ledger.inputs.trust_files import since_files
 
 AllowDamage = Annotated[
     bool, typer.Option("--allow-damage", help="Go on though salts or files are lost. The log itself must be sound.")
@@ -36,9 +40,6 @@ def backup(
 
     Example: ledger backup --out /mnt/usb/birds.backup --passphrase
     """
-    from evalledger.ledger.backup.making import back_up
-    from evalledger.ledger.backup.wrapping import PASSPHRASE
-
     with open_ledger(folder) as ledger:
         passphrase = choose_passphrase(PASSPHRASE) if protect else None
         done = back_up(ledger, out, recipients=recipients or (), passphrase=passphrase, allow_damage=allow_damage)
@@ -79,9 +80,6 @@ def restore(
 
     Example: ledger restore birds.backup --catch-up birds.zip
     """
-    from evalledger.ledger.backup import restoring
-    from evalledger.ledger.trusting import since_files
-
     earlier = [each for path in since or () for each in since_files(path)]
     if file is None:
         if not latest or any((catch_up, successor, read_only, identity, allow_damage)):
@@ -108,8 +106,6 @@ def restore(
 
 
 def _ask_passphrase() -> str | None:
-    from evalledger.ledger.backup.wrapping import PASSPHRASE
-
     if PASSPHRASE not in os.environ and sys.stdin.isatty():
         return str(typer.prompt("Passphrase of the backup", hide_input=True, err=True))
     return os.environ.get(PASSPHRASE)

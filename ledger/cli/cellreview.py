@@ -1,14 +1,13 @@
 """`ledger cellreview`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from evalledger.ledger.cli import output
-
-if TYPE_CHECKING:
-    from evalledger.verify.cellreview import Recomputed
+from evalledger.ledger.present.terminal import output
+lazy from evalledger.ledger.cellreview import check_package
+lazy from evalledger.verify.audit.cellreview import Recomputed
 
 
 def cellreview(
@@ -22,8 +21,6 @@ def cellreview(
 
     Example: ledger cellreview --package cellreview --collection both
     """
-    from evalledger.ledger.cellreview import check_package
-
     results = check_package(package, collection)
     failed = any(result.discrepancies for result in results)
     if as_json:

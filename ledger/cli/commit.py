@@ -2,11 +2,10 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from evalledger.ledger import wording
 from evalledger.ledger.cli.options import (
     AcceptLeaks,
     AllowMissing,
@@ -17,15 +16,15 @@ from evalledger.ledger.cli.options import (
     grouped,
     open_ledger,
 )
-from evalledger.ledger.cli.output import Json, conclude, print_json, say
 from evalledger.ledger.cli.participate import receipt_lines
-from evalledger.ledger.cli.render import waiting_lines
-from evalledger.ledger.wording import counted
+from evalledger.ledger.present import phrases
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude, print_json, say
+from evalledger.ledger.present.terminal.standings import waiting_lines
 from evalledger.schemas.errors import BadInput, Problem
-
-if TYPE_CHECKING:
-    from evalledger.ledger.reading.cards import LoadedCard
-    from evalledger.schemas.report import Preflight
+lazy from evalledger.ledger.inputs.cards import LoadedCard, read_card
+lazy from evalledger.ledger.system.files import new_output, new_output_folder
+lazy from evalledger.schemas.report import Preflight
 
 commit = typer.Typer(
     no_args_is_help=True,
@@ -44,8 +43,6 @@ class CardFlags:
     ] = None
 
     def load(self) -> LoadedCard | None:
-        from evalledger.ledger.reading.cards import read_card
-
         if self.model is None and (self.checkpoint or self.root):
             raise BadInput("--checkpoint and --root go with --model")
         return read_card(self.model, checkpoint=self.checkpoint, root=self.root) if self.model else None
@@ -117,7 +114,7 @@ def predictions(
             table=table.options(),
             **particular,
         )
-    submitted.notes += [f"It will not be ranked: {wording.reason(bar)}." for bar in submitted.bars]
+    submitted.notes += [f"It will not be ranked: {phrases.reason(bar)}." for bar in submitted.bars]
     replacing = "" if submitted.replaces is None else f", in place of entry {submitted.replaces}"
     line = f"Committed {name} to {benchmark} (entry {submitted.entry}{replacing}). Its order is {submitted.order}."
     then = server.repeated(f"ledger {'leaderboard' if submitted.order == 'open' else 'status'} {benchmark}")
@@ -153,7 +150,7 @@ def check(
         is_open = server.remote is not None or ledger.status(benchmark).benchmarks[0].phase == "open"
     if not as_json:
         show_preflight(checked.preflight)
-    problems = [*checked.frozen, *(f"Would not be ranked: {wording.reason(bar)}." for bar in checked.bars)]
+    problems = [*checked.frozen, *(f"Would not be ranked: {phrases.reason(bar)}." for bar in checked.bars)]
     fine = f"OK: {path} fits {benchmark} ({counted(checked.items, 'item')})." if path else "OK: no problems found."
     if not (checked.ok or problems):
         problems = [f"{path} fits {benchmark}, but cannot be entered for a rank now."]
@@ -184,8 +181,6 @@ def sample(
 
 
 def write_sample(files: dict[str, bytes], out: Path | None, as_json: bool) -> None:
-    from evalledger.ledger.files import new_output, new_output_folder
-
     is_table = list(files) == ["predictions.csv"]
     if out is None and as_json:
         print_json({"files": {name: data.decode() for name, data in files.items()}})

@@ -3,7 +3,7 @@
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
@@ -19,14 +19,14 @@ from evalledger.ledger.cli.options import (
     grouped,
     open_ledger,
 )
-from evalledger.ledger.cli.output import Json, conclude, next_step, say, tell, tell_notes
-from evalledger.ledger.cli.render import MAX_ROWS, show_leaderboard, waiting_lines
-from evalledger.ledger.wording import counted
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude, next_step, say, tell, tell_notes
+from evalledger.ledger.present.terminal.standings import MAX_ROWS, show_leaderboard, waiting_lines
 from evalledger.schemas.errors import BadInput
-
-if TYPE_CHECKING:
-    from evalledger.ledger.api.cycle import Exposure
-    from evalledger.ledger.api.exporting import Exported
+lazy from evalledger.ledger.actions.cycle import Exposure
+lazy from evalledger.ledger.actions.export import Exported
+lazy from evalledger.ledger.inputs.trust_files import load_keys
+lazy from evalledger.schemas.entries import Custody
 
 
 def enrol(
@@ -40,8 +40,6 @@ def enrol(
 
     Example: ledger enrol birds team-a team-a.vkey
     """
-    from evalledger.ledger.trusting import load_keys
-
     with open_ledger(folder) as ledger:
         recorded = ledger.enrol(benchmark, name, str(load_keys(key)[-1]))
     conclude(recorded, as_json, f"Enrolled {name} in {benchmark} (entry {recorded.entry}).", then="ledger serve")
@@ -112,8 +110,6 @@ def reveal(
 
     Example: ledger reveal birds
     """
-    from evalledger.schemas.entries import Custody
-
     if (custodian is None) != (custody is None):
         raise BadInput("--custodian and --custody go together")
 

@@ -2,12 +2,16 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import tempfile
+lazy from contextlib import nullcontext
 
 import typer
 
-from evalledger.ledger.cli.output import Json, next_step, print_json, say
-from evalledger.ledger.cli.render import show_verdict
+from evalledger.ledger.present.terminal.output import Json, next_step, print_json, say
+from evalledger.ledger.present.terminal.standings import show_verdict
 from evalledger.schemas.errors import Refused
+lazy from evalledger.ledger.cli.demo_challenge import run_demo
+lazy from evalledger.ledger.system.files import require_new
 
 
 def demo(
@@ -20,12 +24,6 @@ def demo(
 
     Example: ledger demo --keep demo
     """
-    import tempfile
-    from contextlib import nullcontext
-
-    from evalledger.ledger.demo import run_demo
-    from evalledger.ledger.files import require_new
-
     if keep:
         require_new(keep)
         keep.mkdir()

@@ -9,10 +9,12 @@ import msgspec
 import typer
 
 from evalledger.ledger.cli.options import AllowMissing, Folder, TableFlags, Yes, ask_passphrase, asking_first, grouped
-from evalledger.ledger.cli.output import Json, next_step, print_json, say, tell_notes
-from evalledger.ledger.cli.render import show_leaderboard
 from evalledger.ledger.cli.rule_flags import ScoringFlags
+from evalledger.ledger.cli.setting_flags import TableSettingFlags
+from evalledger.ledger.present.terminal.output import Json, next_step, print_json, say, tell_notes
+from evalledger.ledger.present.terminal.standings import show_leaderboard
 from evalledger.schemas.errors import BadInput
+lazy from evalledger.ledger.actions import evaluate as evaluating
 
 
 @grouped
@@ -32,6 +34,7 @@ def evaluate(
     as_json: Json = False,
     *,
     scoring: ScoringFlags,
+    settings: TableSettingFlags,
     table: TableFlags,
 ) -> None:
     """Score predictions against a public truth and record it all, in one step. Run it again to add a model.
@@ -40,8 +43,6 @@ def evaluate(
 
     Example: ledger evaluate truth.csv resnet.csv vit.csv --metric macro_f1 --out results.zip
     """
-    from evalledger.ledger import evaluating
-
     if names and not len(set(names)) == len(names) == len(predictions):
         raise BadInput("give one --name for each file of predictions, all different")
     action = partial(
@@ -50,7 +51,7 @@ def evaluate(
         dict(zip(names, predictions, strict=True)) if names else predictions,
         out=out,
         benchmark=benchmark,
-        rules=scoring.manifest_keys(),
+        rules=scoring.manifest_keys() | settings.manifest_keys(),
         table=table.options(),
         allow_missing=allow_missing,
         folder=folder,

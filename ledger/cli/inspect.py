@@ -1,17 +1,17 @@
 """`ledger status`, `log`, `show` and `schema`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from evalledger.ledger import wording
 from evalledger.ledger.cli.options import Folder, RemoteFlags, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, next_step, print_json, print_table, say
-from evalledger.ledger.cli.render import waiting_lines
-from evalledger.ledger.wording import counted
-
-if TYPE_CHECKING:
-    from evalledger.ledger.api.inspecting import Status
+from evalledger.ledger.present import phrases
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude, next_step, print_json, print_table, say
+from evalledger.ledger.present.terminal.standings import waiting_lines
+from evalledger.verify.tasks.registry import manifest_type
+lazy from evalledger.ledger.actions.status import Status
+lazy from evalledger.schemas.catalogue import RECORDS, json_schema
 
 OneBenchmark = Annotated[str | None, typer.Argument(metavar="BENCHMARK", help="Only this benchmark.")]
 
@@ -51,7 +51,7 @@ def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -
     print_table(
         ["benchmark", "task", "phase", "submissions", "scores", "closes", "next"],
         [
-            (b.benchmark, b.task, b.phase, b.submissions, b.scores, b.closes_at and wording.moment(b.closes_at), b.next)
+            (b.benchmark, b.task, b.phase, b.submissions, b.scores, b.closes_at and phrases.moment(b.closes_at), b.next)
             for b in found.benchmarks
         ],
         right=("submissions", "scores"),
@@ -76,7 +76,7 @@ def log(
     if as_json:
         print_json({"entries": lines})
     else:
-        rows = [(line.index, wording.moment(line.time), line.kind, line.benchmark, _gist(line.body)) for line in lines]
+        rows = [(line.index, phrases.moment(line.time), line.kind, line.benchmark, _gist(line.body)) for line in lines]
         print_table(["entry", "time", "kind", "benchmark", "about"], rows, right=["entry"])
 
 
@@ -104,16 +104,15 @@ def schema(
 
     Example: ledger schema manifest > manifest.schema.json
     """
-    from evalledger.schemas.catalogue import RECORDS, json_schema
-
+    records = {"manifest": manifest_type()} | RECORDS
     if name is None:
-        conclude({"schemas": list(RECORDS)}, as_json, *RECORDS)
+        conclude({"schemas": list(records)}, as_json, *records)
     else:
-        print_json(json_schema(name))
+        print_json(json_schema(name, records))
 
 
 def _gist(body: Any) -> str:
     parts = [getattr(body, field, None) for field in ("name", "method", "key", "closes_at", "reason", "failure")]
     if summary := getattr(body, "summary", None):
-        parts.append(wording.number(summary.estimate))
+        parts.append(phrases.number(summary.estimate))
     return "  ".join(filter(None, parts))

@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, choose_passphrase, open_ledger
-from evalledger.ledger.cli.output import Json, conclude
+from evalledger.ledger.present.terminal.output import Json, conclude
+lazy from evalledger.ledger.api import Ledger
+lazy from evalledger.ledger.store.keyring import PASSPHRASE
 
 NEW_PASSPHRASE = "LEDGER_NEW_PASSPHRASE"
 
@@ -32,9 +34,6 @@ def init(
 
     Example: ledger init --origin lab.example/challenge
     """
-    from evalledger.ledger.api.ledger import Ledger
-    from evalledger.ledger.store.keyring import PASSPHRASE
-
     passphrase = choose_passphrase(PASSPHRASE) if protect else None
     with Ledger.init(folder, origin=origin, passphrase=passphrase, vault_store=vault_store) as ledger:
         conclude(

@@ -19,8 +19,8 @@ from evalledger.ledger.cli.options import (
     grouped,
     open_ledger,
 )
-from evalledger.ledger.cli.output import Json, conclude
 from evalledger.ledger.cli.participate import receipt_lines
+from evalledger.ledger.present.terminal.output import Json, conclude
 
 
 @grouped

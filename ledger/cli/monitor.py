@@ -1,16 +1,17 @@
 """`ledger monitor`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.output import Json, conclude, tell
-from evalledger.ledger.wording import counted
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.schemas.errors import EvalLedgerError
-
-if TYPE_CHECKING:
-    from evalledger.ledger.remote.monitoring import Sighting
+lazy from evalledger.ledger.client.checkpoint_follower import Equivocation
+lazy from evalledger.ledger.client.monitor import Sighting, look_at
+lazy from evalledger.ledger.inputs.trust_files import load_keys
+lazy from evalledger.ledger.store.pins import state_folder
 
 
 def monitor(
@@ -26,11 +27,6 @@ def monitor(
 
     Example: ledger monitor https://birds.example --key organiser.vkey
     """
-    from evalledger.ledger.remote.following import Equivocation
-    from evalledger.ledger.remote.monitoring import look_at
-    from evalledger.ledger.store.pins import state_folder
-    from evalledger.ledger.trusting import load_keys
-
     trusted, shown = load_keys(key)[0], 0
     while True:
         try:

@@ -8,18 +8,19 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from evalledger.ledger.cli.output import tell
+from evalledger.ledger.present.terminal.output import tell
 from evalledger.schemas.errors import BadInput, Problem, Unconfirmed
 from evalledger.schemas.manifest import Leak
-
-if TYPE_CHECKING:
-    from evalledger.ledger.api.ledger import Ledger
-    from evalledger.ledger.reading.options import TableOptions
-    from evalledger.ledger.remote.client import Remote
+lazy from evalledger.ledger.api import Ledger
+lazy from evalledger.ledger.client.remote import Remote
+lazy from evalledger.ledger.inputs.options import TableOptions
+lazy from evalledger.ledger.store.keyring import passphrase_from_environment
+lazy from evalledger.ledger.store.location import find_ledger
+lazy from evalledger.schemas.bundle import ENVELOPE
 
 Benchmark = Annotated[str, typer.Argument(metavar="BENCHMARK", help="The benchmark's id.")]
 SubmissionName = Annotated[
@@ -71,8 +72,6 @@ class TableFlags:
     ] = False
 
     def options(self) -> TableOptions:
-        from evalledger.ledger.reading.options import TableOptions
-
         return TableOptions(**vars(self))
 
 
@@ -89,8 +88,6 @@ class RemoteFlags:
     ] = None
 
     def connect(self) -> Remote:
-        from evalledger.ledger.remote.client import Remote
-
         if self.remote is None or self.key is None:
             remedy = "Get the key from the organiser, by another road than the server."
             raise BadInput(Problem("a server needs both --remote and --key", remedy=remedy))
@@ -135,9 +132,6 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_ledger(folder: Path | None, otherwise: str | None = None) -> Ledger:
     """`otherwise` says what the command can do where there is no ledger."""
-    from evalledger.ledger.api.ledger import Ledger
-    from evalledger.ledger.store.locating import find_ledger
-
     if find_ledger(folder) is None:
         named = folder or os.environ.get("LEDGER_DIR")
         if named and _is_published_copy(Path(named)):
@@ -151,14 +145,10 @@ def open_ledger(folder: Path | None, otherwise: str | None = None) -> Ledger:
 
 
 def _is_published_copy(path: Path) -> bool:
-    from evalledger.schemas.bundle import ENVELOPE
-
     return path.is_file() or any((path / name).exists() for name in (ENVELOPE, "benchmarks.json"))
 
 
 def ask_passphrase() -> str | None:
-    from evalledger.ledger.store.keyring import passphrase_from_environment
-
     if (given := passphrase_from_environment()) is None and sys.stdin.isatty():
         return str(typer.prompt("Passphrase", hide_input=True, err=True))
     return given

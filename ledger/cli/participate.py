@@ -7,7 +7,10 @@ import typer
 
 from evalledger.ledger.cli.keys import Protect
 from evalledger.ledger.cli.options import Benchmark, RemoteFlags, ask_passphrase, choose_passphrase, grouped
-from evalledger.ledger.cli.output import Json, conclude, tell
+from evalledger.ledger.present.terminal.output import Json, conclude, tell
+lazy from evalledger.ledger.client.identity import create_identity, identity_path, read_identity
+lazy from evalledger.ledger.store.keyring import PASSPHRASE
+lazy from evalledger.ledger.store.pins import state_folder
 
 
 def keygen(
@@ -23,10 +26,6 @@ def keygen(
 
     Example: ledger keygen team-a > team-a.vkey
     """
-    from evalledger.ledger.remote.identity import create_identity, identity_path, read_identity
-    from evalledger.ledger.store.keyring import PASSPHRASE
-    from evalledger.ledger.store.pins import state_folder
-
     path = identity_path(state_folder(), identity)
     key = read_identity(path, ask_passphrase) if path.is_file() and not protect else None
     if kept := key is not None and name in (None, key.verifier.name):

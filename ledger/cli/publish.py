@@ -1,19 +1,21 @@
 """`ledger publish`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
 
 from evalledger.ledger.cli.options import AcceptLeaks, Folder, TableFlags, Yes, confirm, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, tell
 from evalledger.ledger.cli.rule_flags import ChallengeFlags, ScoringFlags
-from evalledger.ledger.wording import counted
+from evalledger.ledger.cli.setting_flags import SettingFlags
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.schemas.errors import BadInput, Problem
-
-if TYPE_CHECKING:
-    from evalledger.ledger.reading.drafts import Draft
+from evalledger.verify.tasks.registry import (
+    task_label,
+)
+lazy from evalledger.ledger.inputs.drafts import Draft
 
 
 @grouped
@@ -37,6 +39,7 @@ def publish(
     as_json: Json = False,
     *,
     scoring: ScoringFlags,
+    settings: SettingFlags,
     challenge: ChallengeFlags,
     table: TableFlags,
 ) -> None:
@@ -44,7 +47,11 @@ def publish(
 
     Example: ledger publish --id birds --task classification --items truth.csv --metric macro_f1
     """
-    flags = challenge.manifest_keys(scoring) | ({"id": benchmark} if benchmark is not None else {})
+    flags = (
+        challenge.manifest_keys(scoring)
+        | settings.manifest_keys()
+        | ({"id": benchmark} if benchmark is not None else {})
+    )
     flags |= {"accepted_leaks": accept_leaks} if accept_leaks else {}
     if manifest is None and not {"id", "task"} <= flags.keys():
         raise BadInput(Problem("there are no rules to publish", remedy="Give a manifest, or --id, --task and --items."))
@@ -66,18 +73,20 @@ def publish(
         (status,) = ledger.status(state.rules.id).benchmarks
     rules = state.rules
     ranked_by = f", ranked by {rules.primary_metric.name}" if rules.primary_metric else ""
+    what = f"{task_label(rules)}, {counted(rules.item_count, 'item')}{ranked_by}"
     recorded_with_rules = msgspec.structs.asdict(recorded) | {"rules": rules, "publication": state.publication_hash}
     conclude(
         recorded_with_rules,
         as_json,
-        f"Published {rules.id} (entry {recorded.entry}): {rules.task}, {counted(rules.item_count, 'item')}{ranked_by}.",
+        f"Published {rules.id} (entry {recorded.entry}): {what}.",
         then=status.next,
     )
 
 
 def _preview(draft: Draft) -> None:
     tell("This becomes public:")
-    for key, value in msgspec.to_builtins(draft.rules).items():
+    task = {"task": task_label(draft.rules)} | draft.rules.task.settings
+    for key, value in (msgspec.to_builtins(draft.rules) | task).items():
         if value not in (None, {}) and key not in ("items", "item_count", "frozen", "development_truth"):
             text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
             tell(f"  {key:<24}{text[:300]}")

@@ -1,12 +1,11 @@
 """`ledger leaderboard`, `report` and `compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import typer
 
-from evalledger.ledger import wording
 from evalledger.ledger.cli.options import (
     Benchmark,
     Folder,
@@ -16,12 +15,15 @@ from evalledger.ledger.cli.options import (
     grouped,
     open_ledger,
 )
-from evalledger.ledger.cli.output import Json, conclude, print_json, safe, tell_notes
-from evalledger.ledger.cli.render import show_leaderboard
+from evalledger.ledger.present import phrases
+from evalledger.ledger.present.terminal.output import Json, conclude, print_json, safe, tell_notes
+from evalledger.ledger.present.terminal.standings import show_leaderboard
 from evalledger.schemas.errors import BadInput
-
-if TYPE_CHECKING:
-    from evalledger.verify.standings import Leaderboard
+lazy from evalledger.ledger.inputs.tables import spreadsheet_csv
+lazy from evalledger.ledger.present.leaderboard_formats import as_csv, as_markdown
+lazy from evalledger.ledger.present.terminal.report import show_report
+lazy from evalledger.ledger.system.files import new_output
+lazy from evalledger.verify.results.standings import Leaderboard
 
 Layout = Literal["table", "csv", "markdown"]
 
@@ -50,8 +52,6 @@ def leaderboard(
 
 
 def print_leaderboard(board: Leaderboard, layout: Layout, as_json: bool) -> None:
-    from evalledger.ledger.leaderboard_formats import as_csv, as_markdown
-
     if as_json:
         print_json(msgspec.structs.asdict(board) | {"rows": board.rows})
     elif layout == "csv":
@@ -78,15 +78,10 @@ def report(
 
     Example: ledger report birds resnet
     """
-    from evalledger.ledger.cli.render_report import show_report
-
     if out and not rows:
         raise BadInput("--out goes with --rows")
     with open_ledger(folder) as ledger:
         if rows:
-            from evalledger.ledger.files import new_output
-            from evalledger.ledger.reading.tables import spreadsheet_csv
-
             frame = ledger.rows(benchmark, name, truth_version=truth_version)
             if out:
                 with new_output(out) as stream:
@@ -118,7 +113,7 @@ def compare(
     """
     with open_ledger(folder) as ledger:
         found = ledger.compare(benchmark, first, second)
-    estimates = " and ".join(map(wording.number, found.estimates))
+    estimates = " and ".join(map(phrases.number, found.estimates))
     if found.ci95 is None and found.p_value is None:
         verdict = "There is no interval, since the metric is undefined for one of them or the items are too few."
     else:
@@ -128,7 +123,7 @@ def compare(
         found,
         as_json,
         f"{found.metric} of {first} and {second}: {estimates}",
-        f"difference {wording.number(found.difference)}, 95% paired interval {wording.interval(found.ci95)}{p_value}",
+        f"difference {phrases.number(found.difference)}, 95% paired interval {phrases.interval(found.ci95)}{p_value}",
         verdict,
         "This is for one pair alone. After the reveal, two bands are apart only if every pair across them is."
         if found.preregistered

@@ -1,13 +1,18 @@
 """A flag for every rule of the manifest."""
 
 import dataclasses
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from evalledger.ledger.reading.times import parse_time
+from evalledger.ledger.inputs.times import parse_time
 from evalledger.schemas.errors import BadInput
-from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, Split, TaskName, Visibility
+from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, Split, Visibility
+from evalledger.verify.tasks.registry import (
+    offered_tasks,
+)
+
+TaskName: Any = Literal[*(task.name for task in offered_tasks())]
 
 
 def _scoring(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -28,8 +33,6 @@ class ScoringFlags:
     title: Annotated[str | None, _scoring("A title for people.", metavar="TEXT")] = None
     metric: Annotated[str | None, _scoring("The metric that ranks.", metavar="NAME")] = None
     failure_value: Annotated[float | None, _scoring("What a missing or failed prediction scores.")] = None
-    classes: Annotated[str | None, _scoring("The classes, in order.", metavar="A,B,...")] = None
-    group_by: Annotated[str | None, _scoring("Resample whole groups of this truth column.", metavar="COLUMN")] = None
     split: Annotated[
         Split | None,
         _scoring("`none` scores all items. With feedback the default is `required`: one is drawn if need be."),
@@ -39,24 +42,12 @@ class ScoringFlags:
     ] = None
     bootstrap_seed: Annotated[int | None, _scoring("The seed of the resamples.", "--bootstrap-seed", "--seed")] = None
     comparison: Annotated[Comparison | None, _scoring("How bands are drawn.")] = None
-    probability_tolerance: Annotated[float | None, _scoring("How far from 1 a row may sum.")] = None
-    review: Annotated[bool, _scoring("Add the review queue to each report.", "--review")] = False
-    review_budgets: Annotated[str | None, _scoring("The shares of items reviewed.", metavar="0.05,0.1,...")] = None
-    review_repeats: Annotated[int | None, _scoring("Random queues to compare with.")] = None
-    review_seed: Annotated[int | None, _scoring("The seed of the random queues.")] = None
 
     def manifest_keys(self) -> dict[str, Any]:
         keys = dict(vars(self))
-        keys["classes"] = _split(self.classes)
         keys["primary_metric"] = (
             _given({"name": keys.pop("metric"), "failure_value": keys.pop("failure_value")}) or None
         )
-        review = {key: keys.pop(f"review_{key}") for key in ("budgets", "repeats", "seed")}
-        try:
-            review["budgets"] = review["budgets"] and [float(share) for share in review["budgets"].split(",")]
-        except ValueError as error:
-            raise BadInput("--review-budgets takes numbers, such as 0.05,0.1") from error
-        keys["review"] = _given(review) if self.review or _given(review) else None
         return _given(keys)
 
 
@@ -91,9 +82,6 @@ class ChallengeFlags:
     higher_is_better: Annotated[
         bool | None, _regions("The direction of an external metric.", "--higher-is-better/--lower-is-better")
     ] = None
-    threshold: Annotated[float | None, _regions("Where a prediction counts as ink.")] = None
-    tolerance_voxels: Annotated[float | None, _regions("How near counts as a hit.")] = None
-    max_vertices_per_surface: Annotated[int | None, _regions("A larger surface fails.")] = None
     max_prediction_components: Annotated[int | None, _regions("A gate for each of --regions.")] = None
     min_largest_component_fraction: Annotated[float | None, _regions("A gate for each of --regions.")] = None
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from evalledger.ledger import wording
 from evalledger.ledger.cli.options import Benchmark, Folder, grouped, open_ledger
-from evalledger.ledger.cli.output import Json, conclude, tell
+from evalledger.ledger.present import phrases
+from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.ledger.sandbox.limits import Limits
+lazy from evalledger.ledger.actions.run_model import run_model
 
 MIB = 1 << 20
 
@@ -58,8 +59,6 @@ def run(
 
     Example: ledger run birds --model resnet/card.json --inputs images --name resnet
     """
-    from evalledger.ledger.running import run_model
-
     with open_ledger(folder) as ledger:
         ran = run_model(
             ledger,
@@ -76,7 +75,7 @@ def run(
         )
     entry = f"entry {ran.entry}" + ("" if ran.replaces is None else f", in place of entry {ran.replaces}")
     if ran.failure is None:
-        ran.notes += [f"It will not be ranked: {wording.reason(bar)}." for bar in ran.bars]
+        ran.notes += [f"It will not be ranked: {phrases.reason(bar)}." for bar in ran.bars]
         line = f"Ran {name} in {ran.run.milliseconds / 1000:.1f} s and committed it to {benchmark} ({entry})."
         conclude(ran, as_json, f"{line} Its order is {ran.order}.", then=f"ledger status {benchmark}")
         return

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 import typer
 
-from evalledger.ledger import files
-from evalledger.ledger.cli import output
+from evalledger.ledger.present.terminal import output
+from evalledger.ledger.system import files
 from evalledger.schemas.errors import BadInput
+lazy from evalledger.ledger.scroliq import convert_reports, evaluate
 
 scroliq = typer.Typer(
     no_args_is_help=True,
@@ -54,8 +55,6 @@ def eval_command(
 
     Example: ledger scroliq eval --model model.json --dataset dataset.json --results regions.json
     """
-    from evalledger.ledger.scroliq import evaluate
-
     if check_only == (results is not None):
         raise BadInput("give either --check-only or --results FILE")
     _refuse_existing(out)
@@ -116,8 +115,6 @@ def _convert(
     root: Path | None,
     as_json: bool,
 ) -> None:
-    from evalledger.ledger.scroliq import convert_reports
-
     paths: dict[str, Path] = {}
     for argument in reports:
         region, _, path = argument.partition("=")

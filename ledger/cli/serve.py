@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, open_ledger
-from evalledger.ledger.cli.output import Json, conclude
-from evalledger.ledger.serving import LOOPBACK, require_server_extra
+from evalledger.ledger.net.asgi import LOOPBACK, require_server_extra
+from evalledger.ledger.present.terminal.output import Json, conclude
+lazy from evalledger.ledger.server import app
+lazy from evalledger.ledger.server.limits import Limits
 
 
 def serve(
@@ -31,9 +33,6 @@ def serve(
     Example: ledger serve --port 8000
     """
     require_server_extra()
-    from evalledger.ledger.server import app
-    from evalledger.ledger.server.limits import Limits
-
     with open_ledger(folder) as ledger:
 
         def announce(url: str) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, TrustFiles, open_ledger
-from evalledger.ledger.cli.output import Json, conclude
-from evalledger.ledger.wording import counted
+from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.terminal.output import Json, conclude
+lazy from evalledger.ledger.present.pages.static import write_site
 
 
 def site(
@@ -21,8 +22,6 @@ def site(
 
     Example: ledger site --out public
     """
-    from evalledger.ledger.pages.static import write_site
-
     with open_ledger(folder) as ledger:
         written = write_site(ledger, out, trust=trust or ())
     held = f"{counted(len(written.benchmarks), 'benchmark')}, {counted(written.entries, 'entry', 'entries')}"

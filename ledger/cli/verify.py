@@ -6,9 +6,12 @@ from typing import Annotated
 import typer
 
 from evalledger.ledger.cli.options import Folder, TrustFiles
-from evalledger.ledger.cli.output import Json, print_json
-from evalledger.ledger.cli.render import show_verdict
-from evalledger.ledger.files import new_output, require_new
+from evalledger.ledger.present.terminal.output import Json, print_json
+from evalledger.ledger.present.terminal.standings import show_verdict
+from evalledger.ledger.system.files import new_output, require_new
+lazy from evalledger.ledger.audit import targets as auditing
+lazy from evalledger.ledger.present.pages.verdicts import verdict_page
+lazy from evalledger.verify.audit.verdict import EXIT_STATUS
 
 
 def verify(
@@ -49,9 +52,6 @@ def verify(
 
     Example: ledger verify results.zip --key organiser.vkey
     """
-    from evalledger.ledger import auditing
-    from evalledger.verify.audit.verdict import EXIT_STATUS
-
     if html:
         require_new(html)
     verdict = auditing.verify(
@@ -65,8 +65,6 @@ def verify(
         extract=extract,
     )
     if html:
-        from evalledger.ledger.pages.verdicts import verdict_page
-
         with new_output(html) as stream:
             stream.write(verdict_page(verdict))
     if as_json:

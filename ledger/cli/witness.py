@@ -5,8 +5,12 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli import output
-from evalledger.ledger.serving import LOOPBACK, require_server_extra, serve_app
+from evalledger.ledger.net.asgi import LOOPBACK, require_server_extra, serve_app
+from evalledger.ledger.present.terminal import output
+lazy from evalledger.ledger.net.anchors.witnesses import key_texts
+lazy from evalledger.ledger.witness.app import witness_app
+lazy from evalledger.ledger.witness.protocol import Witness, parse_log_keys
+lazy from evalledger.ledger.witness.state import WitnessState
 
 
 def witness(
@@ -23,11 +27,6 @@ def witness(
     Example: ledger witness ./witness --name lab.example/witness --log VKEY
     """
     require_server_extra()
-    from evalledger.ledger.anchoring.witnesses import key_texts
-    from evalledger.ledger.witness.app import witness_app
-    from evalledger.ledger.witness.protocol import Witness, parse_log_keys
-    from evalledger.ledger.witness.state import WitnessState
-
     logs = parse_log_keys(text for each in log for text in key_texts(each))
     service = Witness(WitnessState(folder, name, ml_dsa=ml_dsa), logs)
 

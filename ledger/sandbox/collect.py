@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from evalledger.ledger.sandbox.limits import Failure, Limits
-from evalledger.ledger.sandbox.listing import is_plain_name
+from evalledger.ledger.sandbox.visible_files import is_plain_name
 
 MAX_DEPTH = 32
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalledger.ledger.sandbox.bubblewrap import OUTPUT, Bubblewrap
-from evalledger.ledger.sandbox.hiding import Secrets, is_within
+from evalledger.ledger.sandbox.hidden_files import Secrets, is_within
 from evalledger.ledger.sandbox.jail import Job, Outcome, run_job
 from evalledger.ledger.sandbox.limits import Limits
-from evalledger.ledger.sandbox.listing import Policy
 from evalledger.ledger.sandbox.runtime import Mounts, Runtime
 from evalledger.ledger.sandbox.views import View, make_view
+from evalledger.ledger.sandbox.visible_files import Policy
 
 CODE = "/sandbox/code"
 CONFIG = "/sandbox/config.json"

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalledger.ledger.sandbox.hiding import LEDGER_MARKS, Secrets, is_within
+from evalledger.ledger.sandbox.hidden_files import LEDGER_MARKS, Secrets, is_within
 from evalledger.schemas.errors import BadInput, Problem, Refused
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")

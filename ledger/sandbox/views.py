@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalledger.commitments.digests import encode_file_list, sha256_hex
-from evalledger.ledger.reading.folders import hash_tree
-from evalledger.ledger.sandbox.hiding import Secrets
-from evalledger.ledger.sandbox.listing import Found, Listing, Policy, list_visible
+from evalledger.ledger.inputs.folders import hash_tree
+from evalledger.ledger.sandbox.hidden_files import Secrets
 from evalledger.ledger.sandbox.runtime import Mounts
+from evalledger.ledger.sandbox.visible_files import Found, Listing, Policy, list_visible
 from evalledger.schemas.errors import Refused
 
 COPY_UP_TO = 4 << 20

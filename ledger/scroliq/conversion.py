@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.reading.cards import read_contract
-from evalledger.ledger.scroliq.pairing import pair
+from evalledger.ledger.inputs.cards import read_contract
+from evalledger.ledger.scroliq.card_check import pair
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.schemas.primitives import NAME_PATTERN
 from evalledger.schemas.regions import RegionResult, RegionResults, RunHashes
 from evalledger.schemas.report import Preflight
-from evalledger.verify.contracts import parse_document
-from evalledger.verify.scoring import geometry
-from evalledger.verify.scoring.regions.aggregate import primary_of
+from evalledger.verify.common.json_input import parse_document
+from evalledger.verify.tasks.geometry import settings as geometry
+from evalledger.verify.tasks.geometry.scorer import NEEDS_EVERY_TARGET
+from evalledger.verify.tasks.regions.aggregate import primary_of
+from evalledger.verify.tasks.registry import task_label
 
 _MAX_REASON = 4096
 
@@ -47,8 +49,8 @@ def convert_reports(
     pairing = pair(model, dataset, checkpoint, root)
     card, rules, ids = pairing.model.card, pairing.rules, pairing.items.ids
     problems = [Problem(f"has no region {region}", str(dataset)) for region in sorted(reports.keys() - set(ids))]
-    if rules.task != task:
-        problems.append(Problem(f"is for task {rules.task}, not {task}", str(dataset), path="$.task"))
+    if task_label(rules) != task:
+        problems.append(Problem(f"is for task {task_label(rules)}, not {task}", str(dataset), path="$.task"))
     if problems:
         raise BadInput(problems)
     found = pairing.provenance()
@@ -58,7 +60,7 @@ def convert_reports(
         hashes = RunHashes(verified, found.inference_script_sha256, found.inference_config_sha256)
     primary = primary_of(rules)[0]
     regions = [
-        _convert(task, region, reports[region], verified, primary, rules.tolerance_voxels)
+        _convert(task, region, reports[region], verified, primary, rules.task.settings.get("tolerance_voxels"))
         for region in ids
         if region in reports
     ]
@@ -119,7 +121,7 @@ def _geometry_faults(report: Any, primary: str, tolerance: float | None) -> Iter
     if _at(report, "status") not in ("measured", "incomplete"):
         yield "status is neither measured nor incomplete"
     elif _at(report, "status") == "incomplete" and primary != geometry.RATE:
-        yield geometry.NEEDS_EVERY_TARGET
+        yield NEEDS_EVERY_TARGET
     if tolerance is not None and _at(report, "tolerance_voxels") not in (None, tolerance):
         yield "tolerance_voxels is not the manifest's"
 

@@ -5,16 +5,17 @@ from typing import Any
 
 import msgspec
 
-from evalledger.ledger.reading.cards import read_contract
-from evalledger.ledger.scroliq.pairing import pair
+from evalledger.ledger.inputs.cards import read_contract
+from evalledger.ledger.scroliq.card_check import pair
 from evalledger.schemas.errors import BadInput
 from evalledger.schemas.manifest import Resamples
-from evalledger.verify.scoring.external import (
+from evalledger.verify.tasks.external.scorer import (
     STALE_PROVENANCE,
     measure_region_results,
     parse_region_results,
     stale_hashes,
 )
+from evalledger.verify.tasks.registry import task_label
 
 
 def evaluate(
@@ -66,7 +67,7 @@ def evaluate(
         "schema_version": 1,
         "tool": "evalledger",
         "model": {"name": card.name, "author": card.author, "license": card.license},
-        "dataset": {"id": rules.id, "task": rules.task, "held_out": True, "visibility": rules.visibility},
+        "dataset": {"id": rules.id, "task": task_label(rules), "held_out": True, "visibility": rules.visibility},
         "rank_eligible": data is not None and not reasons,
         "reasons": reasons,
         "preflight": msgspec.to_builtins(pairing.preflight),

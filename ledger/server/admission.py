@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from evalledger.commitments.keys import parse_vkey
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.remote.messages import late_message, opening_message
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.net.messages import late_message, opening_message
 from evalledger.ledger.server.limits import Allowance, Allowances
 from evalledger.ledger.server.rejections import Rejection, by_the_rules, not_found, unavailable
 from evalledger.ledger.server.uploads import Upload
@@ -17,9 +17,9 @@ from evalledger.ledger.store.writer import Transaction, new_nonce
 from evalledger.schemas.entries import Opened, Submission, Withdrawal
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.protocol import OpeningRequest, SignedRequest, SubmissionRequest
-from evalledger.verify.lifecycle.rules import admit
+from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import decode_body
+from evalledger.verify.record.codec import decode_body
 
 _SIGNED_ALIKE = (
     "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ? AND instr(body, ?)"

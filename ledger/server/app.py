@@ -12,14 +12,14 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.pages.site import SECURITY_HEADERS
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.net.asgi import serve_app
+from evalledger.ledger.present.pages.site import SECURITY_HEADERS
 from evalledger.ledger.server import openapi, routes
 from evalledger.ledger.server.limits import Limits
 from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.rejections import Rejection, unavailable
 from evalledger.ledger.server.service import Service
-from evalledger.ledger.serving import serve_app
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem
 
 LOCAL_PROXIES = ("127.0.0.1", "::1")

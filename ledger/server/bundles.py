@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.api import Ledger
 
 _PART_BYTES = 256 << 10
 

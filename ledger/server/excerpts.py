@@ -5,15 +5,15 @@ from functools import cache
 from typing import IO
 
 from evalledger.commitments import merkle, tiles
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.pages.static import tile_resource
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.present.pages.static import tile_resource
 from evalledger.ledger.server.rejections import not_found
 from evalledger.ledger.store.database import Database
 from evalledger.schemas.entries import Rotation, Score
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.protocol import BenchmarkExcerpt, Excerpt, ProvenEntry
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import subject_of
+from evalledger.verify.record.codec import subject_of
 
 
 def tile(ledger: Ledger, path: str) -> bytes:

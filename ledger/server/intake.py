@@ -20,7 +20,7 @@ from evalledger.ledger.server.sequencer import Answer, Sequencer
 from evalledger.ledger.server.uploads import Upload
 from evalledger.ledger.server.workers import Workers
 from evalledger.schemas.protocol import MAX_REQUEST_BYTES, OpeningRequest, SignedRequest, SubmissionRequest
-from evalledger.verify.record import subject_of
+from evalledger.verify.record.codec import subject_of
 
 REQUEST_SECONDS = 30.0
 SLOWEST_UPLOAD = 16 << 10  # bytes a second

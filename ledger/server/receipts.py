@@ -4,9 +4,9 @@ from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.notes import Signer, sign_note
 from evalledger.commitments.receipts import Receipt
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.api import Ledger
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.record import receipt_extra
+from evalledger.verify.record.codec import receipt_extra
 
 
 def receipt_again(ledger: Ledger, index: int) -> bytes:

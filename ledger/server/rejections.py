@@ -7,7 +7,7 @@ import sqlite3
 import msgspec
 from fastapi import Response
 
-from evalledger.ledger.remote.messages import for_participant
+from evalledger.ledger.net.messages import for_participant
 from evalledger.schemas.errors import EvalLedgerError, Problem, Refused
 from evalledger.schemas.protocol import ErrorDetails, ErrorReply
 

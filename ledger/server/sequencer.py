@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 from typing import NamedTuple
 
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.api import Ledger
 from evalledger.ledger.server.admission import Write, record
 from evalledger.ledger.server.limits import Allowances
 from evalledger.ledger.server.metrics import Metrics

@@ -1,7 +1,7 @@
 """The parts of a running server."""
 
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.pages.site import Resource, Site
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.present.pages.site import Resource, Site
 from evalledger.ledger.server.bundles import Bundle, Bundles
 from evalledger.ledger.server.excerpts import published
 from evalledger.ledger.server.intake import Intake

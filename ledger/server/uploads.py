@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from evalledger.commitments.salted import commitment_to
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.files import staging
-from evalledger.ledger.remote.sizes import MAX_OPENING_BYTES, oversize
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.net.upload_limits import MAX_OPENING_BYTES, oversize
 from evalledger.ledger.server.rejections import Rejection, too_large, unavailable
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf, Shelves
+from evalledger.ledger.system.files import staging
 from evalledger.schemas.entries import Submission
 from evalledger.schemas.errors import EvalLedgerError, Malformed
 from evalledger.schemas.primitives import Digest, ListedFile
-from evalledger.verify.examiner import Examiner
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
-from evalledger.verify.material import decode_opening
-from evalledger.verify.record import Entry
+from evalledger.verify.record.artifacts import decode_opening
+from evalledger.verify.record.codec import Entry
+from evalledger.verify.results.examiner import Examiner
 
 
 class Upload:

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from evalledger.commitments.keys import VerifierKey
-from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.commitments.signing_keys import SigningKey
+from evalledger.ledger.api import Ledger
 from evalledger.ledger.store.keyring import Keyring
 from evalledger.ledger.store.layout import KEYS, VAULT
 from evalledger.ledger.store.shelves import Shelves

@@ -18,8 +18,8 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
-from evalledger.verify.material import Material
-from evalledger.verify.record import decode_body
+from evalledger.verify.record.artifacts import Material
+from evalledger.verify.record.codec import decode_body
 
 _ROWS = f"SELECT {BYTES}, position, nodes, subject, kind, name, author FROM entries ORDER BY position"
 _MAX_VALUE_BYTES = 64 << 20

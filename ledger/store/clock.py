@@ -13,7 +13,7 @@ from evalledger.schemas.entries import LEDGER_SUBJECT, Body, Close, Reveal, Scor
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.primitives import format_time
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import subject_of, timeline_of
+from evalledger.verify.record.codec import subject_of, timeline_of
 
 MAX_LEAP = timedelta(days=366)
 MAX_LEAP_ACROSS_DEADLINE = timedelta(days=27)

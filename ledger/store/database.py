@@ -26,7 +26,7 @@ from evalledger.schemas.errors import Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import Entry, decode_header, parse_body, subject_of, timeline_of
+from evalledger.verify.record.codec import Entry, decode_header, parse_body, subject_of, timeline_of
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")

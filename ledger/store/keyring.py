@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+lazy import pyrage
+
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
-from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.files import make_folder, sync_folder, write_durably
+from evalledger.commitments.signing_keys import SigningKey
+from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
 from evalledger.schemas.errors import BadInput, Malformed, Refused
 
 PASSPHRASE = "LEDGER_PASSPHRASE"
@@ -29,8 +31,6 @@ def write_key(path: Path, key: SigningKey, passphrase: str | None) -> None:
     require_passphrase(passphrase)
     data = key.export().encode()
     if passphrase is not None:
-        import pyrage
-
         data = pyrage.passphrase.encrypt(data, passphrase)
     make_folder(path.parent, 0o700)
     write_durably(path, data, 0o600)
@@ -50,8 +50,6 @@ def read_key(path: Path, ask: AskPassphrase) -> tuple[SigningKey, str | None]:
     """The key, and the passphrase that it was under."""
     data, passphrase = path.read_bytes(), None
     if is_protected(data):
-        import pyrage
-
         if (passphrase := ask()) is None:
             raise Refused("key-locked", "the key is protected by a passphrase", f"Set {PASSPHRASE}, or use a terminal.")
         try:

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from evalledger.ledger.files import make_folder, sync_folder, write_durably
 from evalledger.ledger.store.shelves import Shelf
+from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
 from evalledger.schemas.errors import Refused
 
 VAULT = "private"

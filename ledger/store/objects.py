@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from evalledger.schemas.errors import BadInput, Problem, Refused, Unsupported
+lazy from obstore.exceptions import BaseError
+lazy from obstore.store import S3Store
 
-if TYPE_CHECKING:
-    from obstore.store import S3Store
+from evalledger.schemas.errors import BadInput, Problem, Refused, Unsupported
 
 _URL = re.compile(r"s3://([a-z0-9][a-z0-9._-]{1,254})((?:/[\w-][\w.-]*)*)/?", re.ASCII)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -57,8 +56,6 @@ def open_store(url: str) -> S3Store:
 @contextmanager
 def store_errors(url: str) -> Iterator[None]:
     """Turn the client's errors into `Refused`."""
-    from obstore.exceptions import BaseError
-
     try:
         yield
     except (BaseError, FileNotFoundError) as error:

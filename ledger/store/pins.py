@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+lazy from platformdirs import user_state_path
+
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey, parse_vkey
-from evalledger.ledger.files import make_folder
 from evalledger.ledger.store.database import connect, make_durable, transaction
+from evalledger.ledger.system.files import make_folder
 from evalledger.schemas.errors import Refused
 
 
 def state_folder() -> Path:
     if home := os.environ.get("LEDGER_HOME"):
         return Path(home)
-    from platformdirs import user_state_path
-
     return user_state_path("evalledger", appauthor=False)
 
 

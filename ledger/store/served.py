@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from evalledger.ledger.files import write_durably
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.layout import SERVED
 from evalledger.ledger.store.spares import keep_spares
+from evalledger.ledger.system.files import write_durably
 
 
 def mark_served(folder: Path, database: Database) -> None:

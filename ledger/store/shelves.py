@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from evalledger.commitments.digests import chunks, digest_of, digest_of_file
-from evalledger.ledger.files import make_folder, staging, sync_folder, sync_stream, write_durably
+from evalledger.ledger.system.files import make_folder, staging, sync_folder, sync_stream, write_durably
 from evalledger.schemas.bundle import artifact_member, opening_member
 from evalledger.schemas.errors import Refused, Unsupported
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import Digest
-from evalledger.verify.material import DATA, MAX_OPENING_BYTES, Material, read_artifact
+from evalledger.verify.record.artifacts import DATA, MAX_OPENING_BYTES, Material, read_artifact
 
 Content = bytes | Path
 

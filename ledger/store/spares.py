@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from evalledger.ledger.files import make_folder, new_output, sync_folder, write_durably
 from evalledger.ledger.store.database import FILE_NAME, Database, connect
 from evalledger.ledger.store.layout import SERVED, SETTINGS, SPARE, VAULT, has_vault
+from evalledger.ledger.system.files import make_folder, new_output, sync_folder, write_durably
 from evalledger.schemas.bundle import artifact_member
 from evalledger.schemas.errors import BadInput, EvalLedgerError
 from evalledger.verify.lifecycle.state import BenchmarkState

@@ -11,21 +11,19 @@ import os
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import pyrage
+lazy from obstore.store import S3Store
 
 from evalledger.commitments.digests import chunks, digest_of_chunks
-from evalledger.ledger.encryption import decrypt, encrypt, read_identities
-from evalledger.ledger.files import write_durably
 from evalledger.ledger.store.layout import STORE_KEY
 from evalledger.ledger.store.objects import open_store, store_errors
 from evalledger.ledger.store.shelves import Content
+from evalledger.ledger.system.encryption import decrypt, encrypt, read_identities
+from evalledger.ledger.system.files import write_durably
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.primitives import Digest
-
-if TYPE_CHECKING:
-    from obstore.store import S3Store
 
 _IN_MEMORY_BYTES = 8 << 20
 

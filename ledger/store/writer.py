@@ -13,21 +13,21 @@ from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import Signer, sign_note
-from evalledger.ledger.files import sync_file
 from evalledger.ledger.store.clock import Clock, Reading, timeline_for
-from evalledger.ledger.store.creating import INSERT_ENTRY, SET_HEAD, new_database
 from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
+from evalledger.ledger.store.new_database import INSERT_ENTRY, SET_HEAD, new_database
 from evalledger.ledger.store.pins import PinFile
 from evalledger.ledger.store.spares import in_work_tree
-from evalledger.ledger.store.standing import Standing
+from evalledger.ledger.store.stale_copies import Standing
+from evalledger.ledger.system.files import sync_file
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Refused
 from evalledger.schemas.primitives import FORMAT_VERSION
+from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.ledger import LedgerState
-from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of, lookup_keys
-from evalledger.verify.record import Entry, decode_body, decode_header, encode_body, encode_header, timeline_of
+from evalledger.verify.record.codec import Entry, decode_body, decode_header, encode_body, encode_header, timeline_of
 
 
 def new_nonce() -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+lazy from cryptography.exceptions import UnsupportedAlgorithm
+
 from evalledger.commitments.cosignatures import (
     COSIGNATURE_ED25519,
     NO_ML_DSA,
@@ -10,7 +12,7 @@ from evalledger.commitments.cosignatures import (
 )
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import SignatureLine
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 from evalledger.schemas.errors import Unsupported
 
 SEED_BYTES = 32
@@ -34,8 +36,6 @@ def _ed25519(name: str, seed: bytes) -> tuple[bytes, Callable[[bytes], bytes]]:
 
 
 def _ml_dsa(seed: bytes) -> tuple[bytes, Callable[[bytes], bytes]]:
-    from cryptography.exceptions import UnsupportedAlgorithm
-
     try:
         from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
-from evalledger.commitments.encoding import from_decimal
 from evalledger.commitments.keys import ED25519, VerifierKey, parse_vkey
 from evalledger.commitments.merkle import EMPTY_ROOT, proves_consistency
 from evalledger.commitments.notes import Note
 from evalledger.commitments.receipts import parse_hashes, split_proof
+from evalledger.commitments.text_codecs import from_decimal
 from evalledger.ledger.witness.state import WitnessState
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evalledger.commitments.cosignatures import COSIGNATURE_ED25519, COSIGNATURE_ML_DSA_44
 from evalledger.commitments.keys import is_key_name
-from evalledger.ledger.files import make_folder, sync_folder
+from evalledger.ledger.system.files import make_folder, sync_folder
 from evalledger.ledger.witness.cosigner import SEED_BYTES, Cosigner
 from evalledger.schemas.errors import BadInput, Problem, Refused
 

@@ -5,19 +5,32 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from evalledger.schemas import entries, manifest
-from evalledger.schemas.manifest import (
-    MAX_ITEMS,
-    Classes,
-    Distance,
-    Gate,
-    Metric,
-    Resamples,
-    ReviewRules,
-    Share,
-    Tolerance,
-)
+from evalledger.schemas import entries
+from evalledger.schemas.manifest import MAX_CLASSES, MAX_ITEMS, Resamples, Share
 from evalledger.schemas.primitives import Digest, Name, Positive, Record, Seed, Text, Time
+from evalledger.schemas.v2 import rules as v2
+
+_SETTINGS = (
+    "classes",
+    "gates",
+    "group_by",
+    "probability_tolerance",
+    "review",
+    "threshold",
+    "tolerance_voxels",
+    "max_vertices_per_surface",
+)
+
+
+class Review(Record):
+    budgets: Annotated[list[Annotated[float, Meta(gt=0, le=1)]], Meta(min_length=1, max_length=100)]
+    repeats: Annotated[int, Meta(ge=1, le=100_000)]
+    seed: Seed
+
+
+class Gate(Record):
+    max_prediction_components: Positive | None
+    min_largest_component_fraction: Share | None
 
 
 class Rules(Record):
@@ -31,9 +44,9 @@ class Rules(Record):
     source_url: Text | None
     items: Digest | None
     item_count: Annotated[int, Meta(ge=0, le=MAX_ITEMS)]
-    classes: Classes | None
+    classes: Annotated[list[Text], Meta(min_length=2, max_length=MAX_CLASSES)] | None
     gates: dict[Name, Gate]
-    primary_metric: Metric | None
+    primary_metric: v2.Metric | None
     scorer: Literal["builtin", "external"]
     evaluation_data: list[Text] | None
     development_truth: dict[Name, Digest]
@@ -48,10 +61,10 @@ class Rules(Record):
     bootstrap_samples: Resamples
     bootstrap_seed: Seed
     comparison: Literal["overlap", "paired"]
-    probability_tolerance: Tolerance | None
-    review: ReviewRules | None
+    probability_tolerance: Annotated[float, Meta(ge=0, le=0.5)] | None
+    review: Review | None
     threshold: Share | None
-    tolerance_voxels: Distance | None
+    tolerance_voxels: Annotated[float, Meta(ge=0)] | None
     max_vertices_per_surface: Positive | None
 
 
@@ -66,8 +79,10 @@ class Publication(entries.Body):
         """The same publication in today's shape. Every rule that format 1 lacks is absent, and so does not apply."""
         fields = msgspec.structs.asdict(self.rules)
         name, version, scorer = (fields.pop(key) for key in ("task", "scorer_version", "scorer"))
-        settings = {key: fields.pop(key) for key in manifest.TaskSettings.__struct_fields__ if key in fields}
+        settings = {
+            key: value for key in _SETTINGS if (value := msgspec.to_builtins(fields.pop(key))) not in (None, {})
+        }
         if scorer == "external":
             name, settings["task"] = scorer, name
-        task = manifest.TaskRules(name, version, manifest.TaskSettings(**settings))
-        return entries.Publication(self.nonce, manifest.Rules(task_rules=task, **fields), self.manifest)
+        rules = v2.Rules(task=v2.TaskRules(name, version, settings), **fields)
+        return entries.Publication(self.nonce, rules, self.manifest)

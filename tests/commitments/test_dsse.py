@@ -8,7 +8,7 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
 from evalledger.commitments.dsse import parse_envelope, pre_authentication_encoding, sign_envelope
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 from evalledger.schemas.errors import Malformed
 from support.shared import shared
 

@@ -4,10 +4,10 @@ import pytest
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.cosignatures import COSIGNATURE_ED25519, COSIGNATURE_ML_DSA_44, cosigned_at
-from evalledger.commitments.encoding import from_base64, from_decimal
 from evalledger.commitments.keys import ED25519, parse_vkey
 from evalledger.commitments.notes import Note, parse_note, sign_note
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
+from evalledger.commitments.text_codecs import from_base64, from_decimal
 from evalledger.ledger.witness.cosigner import Cosigner
 from evalledger.schemas.errors import Malformed, Unsupported
 from support.shared import shared

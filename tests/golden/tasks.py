@@ -7,7 +7,7 @@ import numpy as np
 
 from evalledger.ledger import Ledger
 from evalledger.ledger.store.clock import system_clock
-from evalledger.verify.scoring.task import task_named
+from evalledger.verify.tasks.registry import task_named
 from support.regions import as_json, npy, region_results, sheet, tiff, tifxyz, write_files
 
 CLASSES = ["finch", "robin", "wren"]

@@ -16,18 +16,18 @@ from frozen import checker
 from golden.verdicts import verdict_of
 
 from evalledger.commitments.dsse import sign_envelope
-from evalledger.commitments.signing import SigningKey
-from evalledger.ledger import Ledger, verify
+from evalledger.commitments.signing_keys import SigningKey
+from evalledger.ledger import Ledger, Manifest, verify
 from evalledger.schemas import catalogue, entries
 from evalledger.schemas.bundle import Order
-from evalledger.schemas.manifest import TaskName
 from evalledger.verify.audit.bundle import encode_statement
-from evalledger.verify.scoring.task import task_named
+from evalledger.verify.tasks.registry import task_named
 from support.challenge import Clock
 from support.dishonest import zipped
 
 GOLDEN = Path(__file__).with_name("format-1")
 GOLDEN_SHA256 = "6ba4fc99df8d12036cf7861011adb3f125d4a17d2ee6039034e9e650a16427bf"
+FORMAT_1_TASKS = ("classification", "regression", "ink", "geometry", "segmentation", "none")
 CASES = json.loads((GOLDEN / "cases.json").read_bytes())
 SOON_AFTER = Clock(datetime(2025, 7, 1, tzinfo=UTC))  # A writer doubts a clock that is a year past its last entry.
 # The first release passed these under a policy whose witnesses had not seen every submission.
@@ -146,10 +146,15 @@ def test_the_backup_is_restored_and_its_salts_open(golden, cli, monkeypatch):
 
 
 def test_every_document_fits_its_shipped_schema(documents):
-    recorded = {name for name in catalogue.RECORDS if not name.startswith("http-") and name != "settings"}
+    recorded = {
+        name for name in ("manifest", *catalogue.RECORDS) if not name.startswith("http-") and name != "settings"
+    }
     assert set(documents) == recorded - {"body-publish", "body-link"}, "a kind of entry or document has no golden file"
     for name, each in documents.items():
-        schema = json.loads((catalogue.FOLDER / f"{name}.schema.json").read_bytes())
+        if name == "manifest":
+            schema = catalogue.json_schema(name, {name: Manifest})
+        else:
+            schema = json.loads((catalogue.FOLDER / f"{name}.schema.json").read_bytes())
         validator = jsonschema.Draft202012Validator(schema)
         for document in each:
             validator.validate(document)
@@ -158,13 +163,13 @@ def test_every_document_fits_its_shipped_schema(documents):
 def test_every_task_and_metric_has_a_golden_interval(documents):
     rules = {body["rules"]["id"]: body["rules"] for body in documents["body-publish-v1"]}
     assert {(each["task"], each["scorer"]) for each in rules.values()} == {
-        *((task, "builtin") for task in get_args(TaskName)),
+        *((task, "builtin") for task in FORMAT_1_TASKS),
         ("ink", "external"),
     }
     rows = [row for case in CASES.values() for row in case["verdict"]["rows"]]
     with_interval = [rules[row[0]] for row in rows if row[5] and row[5][0] < row[5][1] and row[-1] == "full"]
     assert {(each["task"], each["primary_metric"]["name"]) for each in with_interval} == {
-        (task, metric) for task in get_args(TaskName) if task != "none" for metric in task_named(task).metrics
+        (task, metric) for task in FORMAT_1_TASKS if task != "none" for metric in task_named(task).metrics
     }
 
 

@@ -9,18 +9,17 @@ from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import digest_of, sha256_hex
 from evalledger.commitments.notes import sign_note
 from evalledger.commitments.salted import commitment_to
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 from evalledger.schemas import bundle, entries
-from evalledger.schemas.manifest import Manifest
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile
 from evalledger.schemas.v1 import rules as v1
-from evalledger.verify import record
 from evalledger.verify.audit.bundle import encode_statement
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
-from evalledger.verify.material import encode_opening
-from evalledger.verify.resolution import resolve
+from evalledger.verify.lifecycle.manifest import Manifest, resolve
+from evalledger.verify.record import codec as record
+from evalledger.verify.record.artifacts import encode_opening
 from support.shared import REPOSITORY
 from support.table_rules import in_format_1
 

@@ -13,7 +13,7 @@ import pytest
 from frozen import checker
 
 from evalledger.ledger import Ledger, Refused, back_up, verify, write_site
-from evalledger.verify.record import subject_of
+from evalledger.verify.record.codec import subject_of
 from support.challenge import Challenge, table
 from support.dishonest import GOOD, POOR, TRUTH, outcome
 

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from evalledger.ledger.api.ledger import Ledger
+from evalledger.ledger.api import Ledger
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import Anchor, Opened, Submission, Withdrawal
-from evalledger.verify.record import submission_message, withdrawal_message
+from evalledger.verify.record.codec import submission_message, withdrawal_message
 from support.dishonest import GOOD, POOR, TRUTH, declared, key_of, labels
 
 CLASSES = ["finch", "wren"]

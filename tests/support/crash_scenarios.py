@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyrage
 
 from evalledger.commitments.digests import sha256_hex
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 
 AUDITOR = pyrage.x25519.Identity.generate()
 PARTICIPANT = SigningKey.generate("team").verifier

@@ -18,10 +18,11 @@ from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
-from evalledger.ledger import running, verify
-from evalledger.ledger.api.ledger import Ledger
-from evalledger.ledger.pages import static
-from evalledger.ledger.sandbox.hiding import Secrets
+from evalledger.ledger import verify
+from evalledger.ledger.actions import run_model as running
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.present.pages import static
+from evalledger.ledger.sandbox.hidden_files import Secrets
 from support.crash_scenarios import SCENARIOS, write_inputs
 from support.tracing import (
     calls_in,

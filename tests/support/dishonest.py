@@ -27,35 +27,34 @@ from evalledger.commitments import dsse, merkle
 from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import digest_of, sha256_hex
-from evalledger.commitments.encoding import to_base64
 from evalledger.commitments.notes import sign_note
 from evalledger.commitments.receipts import Receipt
 from evalledger.commitments.salted import commitment_to
-from evalledger.commitments.signing import SigningKey
-from evalledger.ledger.auditing import audit_bundle
+from evalledger.commitments.signing_keys import SigningKey
+from evalledger.commitments.text_codecs import to_base64
+from evalledger.ledger.audit.targets import audit_bundle
 from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA
 from evalledger.schemas import bundle, entries
 from evalledger.schemas.entries import LEDGER_SUBJECT, OPERATOR, ZERO_HASH
 from evalledger.schemas.errors import EvalLedgerError
-from evalledger.schemas.manifest import Manifest
 from evalledger.schemas.models import Declaration
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile, format_time
 from evalledger.schemas.v1 import rules as v1
-from evalledger.verify import record
 from evalledger.verify.audit.bundle import encode_statement
 from evalledger.verify.audit.steps import AuditOptions
 from evalledger.verify.audit.trust import Trust
-from evalledger.verify.examiner import Examiner, encode_document, summary_of
-from evalledger.verify.items import Items
-from evalledger.verify.lifecycle.rules import rounded_summary
+from evalledger.verify.lifecycle.admission import rounded_summary
+from evalledger.verify.lifecycle.manifest import Manifest, resolve
 from evalledger.verify.lifecycle.state import BenchmarkState, lookup_keys
-from evalledger.verify.material import decode_opening, encode_opening
-from evalledger.verify.readable_members import readable_members
-from evalledger.verify.resolution import resolve
-from evalledger.verify.results import results_of
-from evalledger.verify.scoring.arrays import CODES, FLAGS, encode_array
-from evalledger.verify.standings import leaderboard
+from evalledger.verify.record import codec as record
+from evalledger.verify.record.artifacts import decode_opening, encode_opening
+from evalledger.verify.results.examiner import Examiner, encode_document, summary_of
+from evalledger.verify.results.readable_members import readable_members
+from evalledger.verify.results.reports import results_of
+from evalledger.verify.results.standings import leaderboard
+from evalledger.verify.tasks.arrays import CODES, FLAGS, encode_array
+from evalledger.verify.tasks.items import Items
 from support.table_rules import changed_rules, in_format_1
 
 ORIGIN = "example.org/log"

@@ -10,10 +10,10 @@ import numpy as np
 import tifffile
 
 from evalledger.commitments.digests import digest_of
-from evalledger.schemas.manifest import Manifest
-from evalledger.verify.items import Items
-from evalledger.verify.resolution import resolve
-from evalledger.verify.scoring.task import Candidate, task_of
+from evalledger.verify.lifecycle.manifest import Manifest, resolve
+from evalledger.verify.tasks.interface import Candidate
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import task_of
 
 WEIGHTS, SCRIPT = b"weights", b"print('predict')\n"
 

@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 
-from evalledger.schemas.manifest import Manifest, PrimaryMetric
+from evalledger.schemas.manifest import PrimaryMetric
 from evalledger.schemas.primitives import Digest
-from evalledger.verify.items import Items
-from evalledger.verify.resolution import resolve
-from evalledger.verify.scoring.arrays import CODES, FLAGS, VALUES, encode_array
-from evalledger.verify.scoring.task import Candidate, task_of
+from evalledger.verify.lifecycle.manifest import Manifest, resolve
+from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, encode_array
+from evalledger.verify.tasks.interface import Candidate
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import task_of
 from support.table_rules import changed_rules
 
 DTYPES = {"label": CODES, "group": CODES, "region": CODES, "value": VALUES, "probabilities": VALUES}

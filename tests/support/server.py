@@ -16,15 +16,15 @@ import uvicorn
 from evalledger.commitments.digests import digest_of
 from evalledger.commitments.salted import commitment_to, new_opening
 from evalledger.ledger import Ledger
-from evalledger.ledger.reading.settling import prepare, settled_predictions
-from evalledger.ledger.remote.client import Remote
-from evalledger.ledger.remote.identity import create_identity
+from evalledger.ledger.client.identity import create_identity
+from evalledger.ledger.client.remote import Remote
+from evalledger.ledger.inputs.readers import prepare, settled_predictions
 from evalledger.ledger.server.app import build_app
 from evalledger.ledger.server.limits import Limits
 from evalledger.ledger.server.service import Service
 from evalledger.schemas.primitives import ListedFile
-from evalledger.verify.material import encode_opening
-from evalledger.verify.record import submission_message
+from evalledger.verify.record.artifacts import encode_opening
+from evalledger.verify.record.codec import submission_message
 from support.loopback import loopback
 
 ITEMS = 40

@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 
-from evalledger.ledger.reading.options import TableOptions
-from evalledger.ledger.reading.tables import read_items, settle_predictions, settle_truth
-from evalledger.verify.items import Items
+from evalledger.ledger.inputs.options import TableOptions
+from evalledger.ledger.inputs.tables import read_items, settle_predictions, settle_truth
+from evalledger.verify.tasks.items import Items
 from support.table_rules import table_rules
 
 

@@ -1,43 +1,42 @@
-"""Rules for table tasks, made without a ledger."""
+"""Rules made or changed without a ledger."""
 
-from msgspec.structs import replace
+import msgspec
 
-from evalledger.schemas.manifest import SCORER_VERSION, Metric, Rules, TaskRules, TaskSettings
 from evalledger.schemas.v1 import rules as v1
+from evalledger.schemas.v2.rules import Metric, Rules, TaskRules
+from evalledger.verify.tasks.registry import task_label
 
 
-def table_rules(classes=None, metric=None, *, scorer_version=SCORER_VERSION, **changes):
-    settings = {"classes": classes, "probability_tolerance": 0.05 if classes else None}
-    settings |= {key: changes.pop(key) for key in TaskSettings.__struct_fields__ if key in changes}
-    fields = {
-        "id": "tables",
-        "rules_version": 2,
-        "task_rules": TaskRules(
-            "classification" if classes else "regression", scorer_version, TaskSettings(**settings)
-        ),
-        "item_count": 0,
-        "primary_metric": Metric(metric or ("accuracy" if classes else "rmse"), True, None),
-        "visibility": "private_blind",
-        "feedback": "none",
-        "enrolment": "invited",
-        "bootstrap_samples": 100,
-        "bootstrap_seed": "0",
-        "comparison": "overlap",
-    }
-    return Rules(**fields | changes)
+def table_rules(classes=None, metric=None, **changes):
+    rules = Rules(
+        id="tables",
+        rules_version=2,
+        task=TaskRules("classification", 2, {"classes": classes}) if classes else TaskRules("regression", 2, {}),
+        item_count=0,
+        primary_metric=Metric(metric or ("accuracy" if classes else "rmse"), True, None),
+        visibility="private_blind",
+        feedback="none",
+        enrolment="invited",
+        bootstrap_samples=100,
+        bootstrap_seed="0",
+        comparison="overlap",
+    )
+    return changed_rules(rules, **changes)
 
 
 def changed_rules(rules, **changes):
     """The rules with other values, be they the task's settings or the benchmark's."""
-    task = replace(rules.task_rules, version=changes.pop("scorer_version", rules.scorer_version))
-    name, scorer = changes.pop("task", rules.task), changes.pop("scorer", rules.scorer)
-    settings = {key: changes.pop(key) for key in TaskSettings.__struct_fields__ if key in changes}
-    task.name, settings["task"] = ("external", name) if scorer == "external" else (name, None)
-    task.settings = replace(task.settings, **settings)
-    return replace(rules, task_rules=task, **changes)
+    version, name = changes.pop("scorer_version", rules.task.version), changes.pop("task", task_label(rules))
+    external = changes.pop("scorer", rules.task.name) == "external"
+    settings = {key: changes.pop(key) for key in list(changes) if key not in Rules.__struct_fields__}
+    settings = rules.task.settings | msgspec.to_builtins(settings) | {"task": name if external else None}
+    task = TaskRules("external" if external else name, version, {k: v for k, v in settings.items() if v is not None})
+    return msgspec.structs.replace(rules, task=task, **({"rules_version": 1} if version == 1 else {}) | changes)
 
 
 def in_format_1(rules, **changes):
     """The rules as release 0.1.0 would have published them."""
-    fields = {field: getattr(rules, field) for field in v1.Rules.__struct_fields__}
-    return v1.Rules(**fields | {"rules_version": 1, "scorer_version": 1, "comparison": "overlap"} | changes)
+    fields = {field: getattr(rules, field, rules.task.settings.get(field)) for field in v1.Rules.__struct_fields__}
+    fields |= {"task": task_label(rules), "scorer": "external" if rules.task.name == "external" else "builtin"}
+    fields |= {"gates": fields["gates"] or {}, "rules_version": 1, "scorer_version": 1, "comparison": "overlap"}
+    return v1.Rules(**fields | changes)

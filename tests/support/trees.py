@@ -3,7 +3,7 @@
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.notes import sign_note
-from evalledger.commitments.signing import SigningKey
+from evalledger.commitments.signing_keys import SigningKey
 
 
 class Tree:

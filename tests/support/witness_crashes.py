@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.anchoring.witnesses import witness_request
+from evalledger.ledger.net.anchors.witnesses import witness_request
 from evalledger.ledger.witness.protocol import Witness
 from evalledger.ledger.witness.state import WitnessState
 from evalledger.schemas.errors import Refused

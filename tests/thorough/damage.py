@@ -15,7 +15,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from evalledger.ledger.auditing import verify
+from evalledger.ledger.audit.targets import verify
 from evalledger.ledger.store.database import SCHEMA
 from evalledger.schemas.bundle import ENVELOPE
 from evalledger.schemas.entries import Anchor

@@ -24,7 +24,7 @@ _CAPPED_AUDIT = f"""
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_BYTES},) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, ({CPU_SECONDS},) * 2)
-from evalledger.ledger.auditing import verify
+from evalledger.ledger.audit.targets import verify
 verdict = verify(sys.argv[1], key=sys.argv[2], trust=sys.argv[3:])
 print(verdict.status, *sorted({{finding.code for finding in verdict.findings}}))
 """

@@ -50,12 +50,15 @@ def targets():
     from evalledger.commitments import canonical, checkpoints, dsse, keys, policy, receipts
     from evalledger.schemas.entries import BODIES
     from evalledger.schemas.errors import EvalLedgerError
-    from evalledger.schemas.manifest import Manifest
-    from evalledger.verify import contracts, material, record, resolution
-    from evalledger.verify.archives import Archive
     from evalledger.verify.audit.receipt import audit_receipt
     from evalledger.verify.audit.trust import Trust
-    from evalledger.verify.items import Items
+    from evalledger.verify.common import json_input as contracts
+    from evalledger.verify.common.archives import Archive
+    from evalledger.verify.lifecycle import manifest as resolution
+    from evalledger.verify.lifecycle.manifest import Manifest
+    from evalledger.verify.record import artifacts as material
+    from evalledger.verify.record import codec as record
+    from evalledger.verify.tasks.items import Items
     from support.dishonest import zipped
     from thorough.damage import every_kind_of_entry
 

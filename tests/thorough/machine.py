@@ -21,12 +21,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from evalledger.ledger.auditing import verify
+from evalledger.ledger.audit.targets import verify
 from evalledger.schemas import entries
 from evalledger.schemas.errors import Refused
-from evalledger.verify.lifecycle.rules import admit
+from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.state import lookup_keys
-from evalledger.verify.record import subject_of, submission_message
+from evalledger.verify.record.codec import subject_of, submission_message
 from support.challenge import Challenge, Clock
 from support.dishonest import GOOD, POOR, START, TRUTH, key_of
 

@@ -36,13 +36,20 @@ PACKAGES = ("commitments", "ledger", "schemas", "verify")
 TARGETS = [
     "verify/lifecycle/*.py",
     "verify/audit/*.py",
-    *(f"verify/{name}.py" for name in ("archives", "comparing", "contracts", "evidence", "examiner", "items")),
-    *(f"verify/{name}.py" for name in ("material", "record", "resolution", "standings")),
-    "ledger/auditing.py",
+    "verify/record/*.py",
+    *(f"verify/common/{name}.py" for name in ("archives", "json_diff", "json_input")),
+    *(f"verify/results/{name}.py" for name in ("examiner", "standings")),
+    "verify/tasks/items.py",
+    "ledger/audit/targets.py",
     "ledger/store/audit_source.py",
 ]
-TESTS = ["lifecycle/test_rules.py", "audit", "store/test_confirming.py"]
-TESTS += ["--ignore=audit/test_thorough.py", "--ignore=audit/test_manual.py"]
+TESTS = [
+    "verify/lifecycle",
+    "verify/audit",
+    "ledger/audit",
+    "ledger/actions/test_anchor.py",
+    "ledger/store/test_confirming.py",
+]
 SECONDS_PER_TEST = 30
 CAUGHT = 1
 
@@ -212,7 +219,7 @@ def main():
     paths = sorted(path for pattern in arguments.only or TARGETS for path in source.glob(pattern))
     for path in paths:
         import_module(".".join(path.relative_to(source.parent).with_suffix("").parts))
-    import_module("evalledger.verify.scoring.classification")  # or every fork would
+    import_module("evalledger.verify.tasks.classification.scorer")  # or every fork would
     chooser = random.Random(0)
     run = Run([mutant for path in paths for mutant in mutants_of(str(path)) if chooser.random() < arguments.share])
     options = ["--import-mode=importlib", "-p", "no:terminal", "-p", "no:cacheprovider"]

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from evalledger.schemas.errors import EvalLedgerError
-from evalledger.verify import evidence
+from evalledger.verify.audit import evidence
+from evalledger.verify.audit.anchor_dates import Dater, Dating
+from evalledger.verify.audit.cover import Mark, cover_of
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.trust import Trust
-from evalledger.verify.cover import Mark, cover_of
-from evalledger.verify.dating import Dater, Dating
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record import decode_header, is_real_time
+from evalledger.verify.record.codec import decode_header, is_real_time
 
 
 class AnchorAudit:

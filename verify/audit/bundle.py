@@ -17,10 +17,11 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
-from evalledger.verify.comparing import differences, relative_keys
-from evalledger.verify.material import MAX_OPENING_BYTES
-from evalledger.verify.readable_members import readable_members
-from evalledger.verify.record import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
+from evalledger.verify.common.json_diff import differences
+from evalledger.verify.record.artifacts import MAX_OPENING_BYTES
+from evalledger.verify.record.codec import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
+from evalledger.verify.results.readable_members import readable_members
+from evalledger.verify.results.tolerance import relative_keys
 
 MAX_CHECKPOINT_BYTES = 1 << 12
 # The statement and the standings may be as large as what they describe calls for, and no larger.

@@ -4,14 +4,14 @@ import msgspec
 
 from evalledger.commitments.digests import check_file_list, encode_file_list
 from evalledger.schemas.errors import Malformed, Refused
-from evalledger.schemas.manifest import Manifest
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.verify.audit.findings import Findings
-from evalledger.verify.contracts import parse_contract
-from evalledger.verify.examiner import Examiner
-from evalledger.verify.items import Items
-from evalledger.verify.material import Material, read_artifact
-from evalledger.verify.resolution import contradictions, is_table_task
+from evalledger.verify.common.json_input import parse_contract, parse_document
+from evalledger.verify.lifecycle.manifest import contradictions
+from evalledger.verify.record.artifacts import Material, read_artifact
+from evalledger.verify.results.examiner import Examiner
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import manifest_type, task_of
 
 
 def check_publication(examiner: Examiner, findings: Findings) -> bool:
@@ -24,11 +24,9 @@ def check_publication(examiner: Examiner, findings: Findings) -> bool:
         if len(examiner.items) != rules.item_count:
             raise Malformed("the items are not as many as the rules say")
         if rules.items:
-            examiner.items.check(in_order=is_table_task(rules.task))
-        if rules.gates and rules.gates.keys() - set(examiner.items.ids):
-            raise Malformed("the rules have a gate for a region that is not listed")
+            task_of(rules).check_items(rules, examiner.items)
         if examiner.manifest_bytes is not None:
-            _check_manifest(parse_contract(examiner.manifest_bytes, Manifest, "the manifest"), examiner)
+            _check_manifest(examiner.manifest_bytes, examiner)
         return True
     return False
 
@@ -45,8 +43,9 @@ def read_file_list(material: Material, listing: Digest) -> list[ListedFile]:
     return files
 
 
-def _check_manifest(manifest: Manifest, examiner: Examiner) -> None:
-    fields = list(contradictions(manifest, examiner.rules))
+def _check_manifest(data: bytes, examiner: Examiner) -> None:
+    manifest = parse_contract(data, manifest_type(), "the manifest")
+    fields = list(contradictions(parse_document(data), examiner.rules))
     if manifest.regions and Items.of(region.id for region in manifest.regions).data != examiner.items.data:
         fields.append("regions")
     if isinstance(manifest.items, list) and Items.of(sorted(manifest.items)).data != examiner.items.data:

@@ -20,10 +20,10 @@ from evalledger.schemas.entries import (
 from evalledger.schemas.errors import EvalLedgerError, Unsupported
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.signatures import Signatures
+from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.ledger import LedgerState
-from evalledger.verify.lifecycle.rules import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, derived_columns, format_of
-from evalledger.verify.record import Entry, decode_body, decode_header, is_real_time, subject_of, timeline_of
+from evalledger.verify.record.codec import Entry, decode_body, decode_header, is_real_time, subject_of, timeline_of
 
 StoredEntry = tuple[Any, ...]
 """A header's bytes and a body's (empty if withheld). A database's row goes on with its `derived_columns`."""
@@ -58,10 +58,6 @@ class Replay:
     @property
     def size(self) -> int:
         return self._frontier.size
-
-    @property
-    def time(self) -> str:
-        return self.time_of(self._only) if self._only else max(self._times.values(), default="")
 
     def time_of(self, subject: str) -> str:
         """The time at which the log shows a benchmark: that of the last entry on its timeline."""

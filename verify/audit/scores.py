@@ -12,15 +12,17 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
-from evalledger.verify.comparing import differences, relative_keys
-from evalledger.verify.examiner import Examiner, decode_report, encode_document, summary_of
-from evalledger.verify.lifecycle.rules import rounded_summary
+from evalledger.verify.common.json_diff import differences
+from evalledger.verify.common.parallel import in_parallel
+from evalledger.verify.lifecycle.admission import rounded_summary
 from evalledger.verify.lifecycle.state import SubmissionState
-from evalledger.verify.material import Committed
-from evalledger.verify.parallel import in_parallel
-from evalledger.verify.record import Entry
-from evalledger.verify.scoring.task import Files
-from evalledger.verify.standings import Results, reasons_in_log, recorded_results, result_of
+from evalledger.verify.record.artifacts import Committed
+from evalledger.verify.record.codec import Entry
+from evalledger.verify.results.examiner import Examiner, decode_report, encode_document, summary_of
+from evalledger.verify.results.standings import Results, reasons_in_log, recorded_results, result_of
+from evalledger.verify.results.tolerance import relative_keys
+from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.registry import task_of
 
 Access = Literal["none", "vault", "auditor"]
 """What is at hand of a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
@@ -123,7 +125,7 @@ class ScoreAudit:
     def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
         """An operator cannot change the standings by leaving a submission unscored."""
         versions = self.examiner.versions_unscored(submission, self.time)
-        if self.examiner.rules.scorer != "external":
+        if task_of(self.examiner.rules).recomputed != "aggregate":
             for version in filter(self._sound_truths.__contains__, versions):
                 report = self.examiner.compute_report(submission, version, final=True).report
                 self._keep(submission, version, report, summary_of(report), True, checked)
@@ -141,8 +143,7 @@ class ScoreAudit:
         checked: _Checked,
     ) -> None:
         result = result_of(self.examiner.rules, report, summary, final)
-        aggregate = self.examiner.rules.scorer == "external"
-        checked.results[submission.index, version] = result._replace(recomputed="aggregate" if aggregate else "full")
+        checked.results[submission.index, version] = result._replace(recomputed=task_of(self.examiner.rules).recomputed)
         if self.keep_reports and self.examiner.state.is_public:
             checked.reports[submission.index, version] = report
 

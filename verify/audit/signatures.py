@@ -1,8 +1,8 @@
 """Authors' signatures, which cost several times all the rest of a replay, checked in batches on every core."""
 
 from evalledger.verify.audit.findings import Findings
-from evalledger.verify.lifecycle.rules import BAD_SIGNATURE, Authorship
-from evalledger.verify.parallel import in_parallel
+from evalledger.verify.common.parallel import in_parallel
+from evalledger.verify.lifecycle.admission import BAD_SIGNATURE, Authorship
 
 _AT_ONCE = 1_000  # so many are checked on the spot, and an everyday log needs no threads
 _BATCH = 10_000

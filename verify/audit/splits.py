@@ -1,15 +1,15 @@
 """Step 9: the rows that decide the ranks were fixed before the first submission."""
 
 from evalledger.verify.audit.findings import Findings
-from evalledger.verify.examiner import Examiner
-from evalledger.verify.resolution import is_table_task
+from evalledger.verify.results.examiner import Examiner
+from evalledger.verify.tasks.registry import table_task_of
 
 
 def check_splits(examiner: Examiner, sound_versions: list[int], findings: Findings) -> None:
     state, rules = examiner.state, examiner.rules
-    if 1 not in sound_versions or not is_table_task(rules.task):
+    if 1 not in sound_versions or not table_task_of(rules):
         return
-    from evalledger.verify.splits import Sides
+    from evalledger.verify.tasks.tables.splits import Sides
 
     def chosen_late(message: str, entry: int) -> None:
         if rules.rules_version > 1:

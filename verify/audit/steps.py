@@ -8,15 +8,15 @@ from typing import Protocol
 from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Unsupported
 from evalledger.verify.audit.anchors import AnchorAudit
+from evalledger.verify.audit.evidence import anchored_size
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.publication import check_publication
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access, ScoreAudit
 from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history, check_key
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
-from evalledger.verify.evidence import anchored_size
-from evalledger.verify.examiner import Examiner
-from evalledger.verify.material import Material
+from evalledger.verify.record.artifacts import Material
+from evalledger.verify.results.examiner import Examiner
 
 
 class Source(Material, Protocol):
@@ -85,14 +85,14 @@ def _check_benchmarks(
     for subject, state in replay.benchmarks.items():
         if replay.is_unjudged(subject):
             continue
-        anchors.check(subject, state, replay.time)
+        anchors.check(subject, state, replay.time_of(subject))
         examiner = Examiner(state, source)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)
-        scores = ScoreAudit(examiner, findings, source.access, replay.time, options.keep_reports)
+        scores = ScoreAudit(examiner, findings, source.access, replay.time_of(subject), options.keep_reports)
         results = scores.run(options.advance)
         anchored = anchored_size(state, anchors.trusted)
-        own_clock = anchors.rests_on_own_clock(subject, state, replay.time)
-        audited.append(AuditedBenchmark(state, results, replay.time, anchored, scores.reports, own_clock))
+        own_clock = anchors.rests_on_own_clock(subject, state, replay.time_of(subject))
+        audited.append(AuditedBenchmark(state, results, replay.time_of(subject), anchored, scores.reports, own_clock))
     return audited

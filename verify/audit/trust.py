@@ -16,8 +16,8 @@ from evalledger.schemas.errors import EvalLedgerError, Refused
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
 from evalledger.verify.audit.verdict import Extended
-from evalledger.verify.lifecycle.rules import authorship
-from evalledger.verify.record import decode_body, decode_header, encode_header
+from evalledger.verify.lifecycle.admission import authorship
+from evalledger.verify.record.codec import decode_body, decode_header, encode_header
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate

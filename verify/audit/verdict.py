@@ -7,12 +7,14 @@ from typing import Any
 import msgspec
 
 from evalledger.commitments.checkpoints import Checkpoint
-from evalledger.commitments.encoding import to_base64
+from evalledger.commitments.text_codecs import to_base64
 from evalledger.schemas.report import Report
+from evalledger.verify.audit.anchor_dates import Dating
 from evalledger.verify.audit.findings import Finding, Status
-from evalledger.verify.dating import Dating
 from evalledger.verify.lifecycle.state import BenchmarkState, is_key
-from evalledger.verify.standings import Leaderboard, Recomputed, Results, Row, leaderboard, notes_on
+from evalledger.verify.results.standings import Leaderboard, Results, Row, leaderboard, notes_on
+from evalledger.verify.tasks.interface import Recomputed
+from evalledger.verify.tasks.registry import task_of
 
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -98,7 +100,7 @@ class Verdict:
             remarks.append("A correction may have been made with the predictions in view: compare the standings.")
         if any(each.opening == "awaited" for state in states for each in state.submissions.values()):
             remarks.append("The log cannot tell whether an unopened submission's author or the operator held it back.")
-        if any(each.results and each.state.rules.scorer == "external" for each in self.benchmarks):
+        if any(each.results and task_of(each.state.rules).recomputed == "aggregate" for each in self.benchmarks):
             remarks.append("Region scores from an external scorer are the operator's word; their mean was recomputed.")
         if any(state.rules.evaluation_data is not None for state in states):
             remarks.append("What a model was trained on is its author's word.")

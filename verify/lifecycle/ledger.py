@@ -7,7 +7,7 @@ from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.keys import ED25519, VerifierKey, parse_vkey
 from evalledger.schemas.entries import Anchor, Body, Genesis, Rotation
 from evalledger.schemas.errors import Malformed, Refused
-from evalledger.verify.record import Entry, rotation_message
+from evalledger.verify.record.codec import Entry, rotation_message
 
 
 @dataclass

@@ -29,10 +29,10 @@ from evalledger.schemas.entries import (
     TruthSeal,
     Withdrawal,
 )
-from evalledger.schemas.manifest import Rules
 from evalledger.schemas.opening import Role
 from evalledger.schemas.primitives import Digest
-from evalledger.verify.record import Entry
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.record.codec import Entry
 
 Phase = Literal["published", "open", "closed", "revealed"]
 Opening = Literal["held", "awaited", "too-late"]

@@ -1,0 +1,228 @@
+"""The whole cycle at once, against a truth that is public from the start."""
+
+import os
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalledger.commitments.canonical import canonical_json
+from evalledger.commitments.digests import sha256_hex
+from evalledger.ledger.actions.submit import require_name
+from evalledger.ledger.actions.truth import digests_of
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.inputs import tables
+from evalledger.ledger.inputs.drafts import Draft, draft
+from evalledger.ledger.inputs.options import TableOptions, TableSource
+from evalledger.ledger.inputs.settled import Settled
+from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
+from evalledger.ledger.store.location import find_ledger
+from evalledger.ledger.store.served import is_served
+from evalledger.ledger.system.files import PathLike, require_new
+from evalledger.ledger.system.progress import Advance, progress
+from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
+from evalledger.schemas.v2.rules import Metric
+from evalledger.verify.record.codec import subject_of
+from evalledger.verify.results.standings import Leaderboard, Row
+from evalledger.verify.tasks.registry import offered_tasks
+from evalledger.verify.tasks.tables.task import TableTask
+
+
+class Evaluation(msgspec.Struct):
+    benchmark: str
+    metric: Metric | None
+    rows: list[Row]
+    """Every model evaluated against this truth so far."""
+    leaderboard: Leaderboard
+    ledger: str
+    key: str
+    out: str | None
+    notes: list[str]
+
+
+def evaluate(
+    truth: TableSource,
+    predictions: Mapping[str, TableSource] | Iterable[PathLike] | PathLike,
+    *,
+    out: PathLike | None = None,
+    benchmark: str | None = None,
+    rules: Mapping[str, Any] | None = None,
+    table: TableOptions | None = None,
+    allow_missing: bool = False,
+    folder: PathLike | None = None,
+    passphrase: AskPassphrase = passphrase_from_environment,
+    yes: bool = False,
+) -> Evaluation:
+    """Score predictions, given by name or as files, and record it all in the nearest ledger or a new one.
+
+    The same truth and `rules` (manifest keys) give the same benchmark, so a second call adds models to the first.
+    Nothing is written until every input has been read. A ledger that others read needs `yes`: the truth becomes public.
+    """
+    options, sources = table or TableOptions(), _by_name(predictions)
+    if out is not None:
+        require_new(Path(out))
+    with tempfile.TemporaryDirectory(prefix="evalledger-") as scratch:
+        with progress("Reading tables", 1 + len(sources)) as advance:
+            truth_table = tables.load_table(truth, options)
+            advance(1)
+            drafted, settled_truth, settled = _read(
+                truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
+            )
+            del truth_table
+        digests = digests_of(settled_truth.files)
+        drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
+        require_name(drafted.rules.id)
+        found = find_ledger(folder)
+        with Ledger(found, passphrase=passphrase) if found else Ledger.init(folder) as ledger:
+            notes = [] if found else [f"Created a ledger in {ledger.folder}."]
+            ledger.check_twins(drafted.rules, drafted.items, settled_truth, digests, public=True)
+            if not yes:
+                _require_private(ledger)
+            notes += _publish_once(ledger, drafted, settled_truth, digests)
+            notes += _submit(ledger, drafted, settled)
+            board = ledger.leaderboard(drafted.rules.id)
+            if out is not None:
+                ledger.export(board.benchmark, out)
+            out, notes = None if out is None else str(out), list(dict.fromkeys(notes))
+            return Evaluation(
+                board.benchmark, board.metric, board.rows, board, str(ledger.folder), ledger.key, out, notes
+            )
+
+
+def _read(
+    truth: tables.Table,
+    sources: Mapping[str, TableSource],
+    settings: dict[str, Any],
+    options: TableOptions,
+    allow_missing: bool,
+    scratch: Path,
+    advance: Advance,
+) -> tuple[Draft, Settled, dict[str, Settled]]:
+    task = settings.get("task") or ("classification" if "classes" in settings else tables.guess_task(truth, options))
+    known = next((each for each in offered_tasks() if each.name == task), None)
+    if not isinstance(known, TableTask):
+        raise BadInput(Problem(f"evaluate takes tables, and task {task} has none", remedy="Use: ledger publish"))
+    problems: list[Problem] = []
+    loaded: dict[str, tables.Table] = {}
+    listed = tables.read_items(truth, options, task=known, classes=settings.get("classes"))
+    classes = listed.classes
+    if known.has_classes and "classes" not in settings:
+        # A class can have a probability column though the truth never has it. The first model tells.
+        first = next(iter(sources))
+        try:
+            loaded[first] = tables.load_table(sources[first], options)
+            extra = tables.probability_classes(loaded[first], options, classes or ())
+            classes = tables.sorted_classes({*(classes or ()), *(extra or ())})
+        except BadInput:
+            pass  # reported below, with the other files' problems
+    manifest = {"id": "evaluation", "task": task, "visibility": "public"}
+    drafted = draft(manifest, project=Path.cwd(), items=replace(listed, classes=classes), additions=settings)
+    settled_truth = Settled({})
+    settled: dict[str, Settled] = {}
+    try:
+        settled_truth = tables.settle_truth(truth, drafted.rules, drafted.items, options)
+    except BadInput as error:
+        problems += error.problems
+    for name, source in sources.items():
+        try:
+            each = tables.settle_predictions(
+                loaded.pop(name, source),
+                drafted.rules,
+                drafted.items,
+                options,
+                allow_missing=allow_missing,
+                row_order=truth,
+            )
+            settled[name] = _spilled(each, scratch / str(len(settled))) if len(sources) > 2 else each
+        except BadInput as error:
+            problems += error.problems
+        advance(1)
+    if problems:
+        raise BadInput(problems)
+    return drafted, settled_truth, settled
+
+
+def _spilled(settled: Settled, folder: Path) -> Settled:
+    """Park arrays on disk, so that memory does not grow with the number of models."""
+    folder.mkdir()
+    for name, content in settled.files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
+    return replace(settled, files={name: folder / name for name in settled.files})
+
+
+def _require_private(ledger: Ledger) -> None:
+    blind = [rules.id for entry in ledger.database.publications() if (rules := entry.body.rules).visibility != "public"]
+    if blind or is_served(ledger.folder):
+        why = f"holds the blind benchmark {blind[0]}" if blind else "is served to others"
+        raise Unconfirmed(
+            f"this makes the truth and the predictions public in {ledger.folder}, which {why}",
+            "Make them public there? It cannot be undone.",
+            "Use a ledger of its own, with --ledger DIR.",
+        )
+
+
+def _publish_once(ledger: Ledger, drafted: Draft, truth: Settled, digests: dict[str, str]) -> list[str]:
+    benchmark, notes = drafted.rules.id, []
+    if ledger.database.state_for(subject_of(benchmark)) is None:
+        notes += ledger.publish_draft(drafted).notes
+    state = ledger.state_for(benchmark)
+    same_truth = not state.truths or ledger.data_digests(state.truths[-1].body.commitment) == digests
+    if state.rules != drafted.rules or not same_truth:
+        raise Refused("duplicate-publication", f"{benchmark} has other rules or another truth", "Choose another --id.")
+    if not state.truths:
+        notes += ledger.seal_settled_truth(state, drafted.items, truth, None).notes
+    return notes
+
+
+def _submit(ledger: Ledger, drafted: Draft, settled: dict[str, Settled]) -> list[str]:
+    benchmark, notes = drafted.rules.id, []
+    for name in settled:
+        current = ledger.state_for(benchmark, name).current.get(name)
+        if not current or ledger.data_digests(current.commitment) != digests_of(settled[name].files):
+            ledger.would_accept(benchmark, name)
+            submitted = ledger.commit_settled(ledger.state_for(benchmark), drafted.items, settled[name], name)
+            notes += [f"{name}: {note}" for note in submitted.notes]
+            if current:
+                notes.append(f"{name} replaces the earlier model of that name. To keep both ranked, give --name.")
+    settled.clear()
+    return notes + ledger.score(benchmark).notes
+
+
+def _by_name(predictions: Mapping[str, TableSource] | Iterable[PathLike] | PathLike) -> dict[str, TableSource]:
+    if isinstance(predictions, Mapping):
+        named = dict(predictions)
+    else:
+        alone = isinstance(predictions, (str, os.PathLike)) or hasattr(predictions, "shape")
+        given: list[Any] = [predictions] if alone or not isinstance(predictions, Iterable) else list(predictions)
+        if not all(isinstance(each, (str, os.PathLike)) for each in given):
+            raise BadInput(Problem("predictions in memory need a name", remedy='Pass them as {"my-model": table}.'))
+        paths = [Path(each).absolute() for each in given]
+        stems = [_as_name(path.stem) for path in paths]
+        names = [
+            stem if stems.count(stem) == 1 else _as_name(f"{path.parent.name}-{path.stem}")
+            for stem, path in zip(stems, paths, strict=True)
+        ]
+        named = dict(zip(names, given, strict=True))
+        if len(named) != len(paths):
+            raise BadInput(Problem("two files would get the same name", remedy="Name each with --name."))
+    if not named:
+        raise BadInput("there are no predictions")
+    for name in named:
+        require_name(name)
+    return named
+
+
+def _as_name(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", plain).strip("._-")[:100]
+    return name or f"model-{sha256_hex(os.fsencode(text))[:6]}"
+
+
+def _benchmark_id(truth: TableSource, drafted: Draft, digests: dict[str, str]) -> str:
+    stem = _as_name(Path(truth).stem) if isinstance(truth, (str, os.PathLike)) else "truth"
+    return f"{stem}-{sha256_hex(canonical_json([drafted.rules, digests]))[:10]}"

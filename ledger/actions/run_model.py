@@ -1,0 +1,127 @@
+"""A card's script, run in the sandbox, with its output or its failure committed under a receipt."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from evalledger.commitments.digests import sha256_hex
+from evalledger.ledger.actions.submit import Submitted
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.client.identity import identity_path
+from evalledger.ledger.inputs.cards import LoadedCard, read_card
+from evalledger.ledger.inputs.folders import hash_path
+from evalledger.ledger.sandbox.bubblewrap import find_bubblewrap
+from evalledger.ledger.sandbox.hidden_files import Secrets
+from evalledger.ledger.sandbox.limits import Failure, Limits
+from evalledger.ledger.sandbox.model import StagedModel, staged
+from evalledger.ledger.sandbox.runtime import survey_runtime
+from evalledger.ledger.system.files import PathLike
+from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.schemas.models import Declaration, RunLimits, RunReceipt
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.results.examiner import preflight_of
+
+
+class Ran(Submitted):
+    """A submission made by a run. `log` and `problems` hold the script's own text, and are on no record."""
+
+    run: RunReceipt
+    log: str
+    problems: list[str]
+
+
+def run_model(
+    ledger: Ledger,
+    benchmark: str,
+    *,
+    model: PathLike,
+    inputs: PathLike,
+    name: str,
+    checkpoint: PathLike | None = None,
+    root: PathLike | None = None,
+    python: PathLike | None = None,
+    author: str | None = None,
+    late: bool = False,
+    limits: Limits | None = None,
+) -> Ran:
+    """What the script does wrong is recorded, as `failure`. Anything else raises, and records nothing."""
+    limits = limits or Limits()
+    bubblewrap = find_bubblewrap()
+    rules = ledger.would_accept(benchmark, name, author=author, late=late).rules
+    card = read_card(Path(model), checkpoint=_path(checkpoint), root=_path(root))
+    _require_preflight(rules, card)
+    assert card.checkpoint is not None
+    # A wrong passphrase or a rolled-back ledger should show now, and not after an hour's run.
+    ledger.check_head()
+
+    secrets = _secrets_of(ledger)
+    config = json.dumps(card.card.inference_config, sort_keys=True, separators=(",", ":")).encode()
+    with staged(card.root, card.card.inference_script, card.checkpoint, Path(inputs), secrets) as prepared:
+        script_sha256 = _require_as_checked(prepared, card, Path(inputs))
+        runtime = survey_runtime(_path(python), secrets)
+        outcome = prepared.run(bubblewrap, runtime, limits, config=config, seed=card.card.random_seed)
+        receipt = RunReceipt(
+            sandbox=bubblewrap.version,
+            checkpoint_sha256=prepared.checkpoint.sha256,
+            inference_script_sha256=script_sha256,
+            inference_config_sha256=sha256_hex(config),
+            code_sha256=prepared.code.sha256,
+            inputs_sha256=prepared.inputs.sha256,
+            output_sha256=None,
+            limits=RunLimits(limits.seconds, limits.memory_bytes, limits.output_bytes),
+            exit_status=outcome.exit_status,
+            milliseconds=outcome.milliseconds,
+        )
+        submitted, problems = None, []
+        if outcome.output is not None:
+            try:
+                receipt.output_sha256 = hash_path(outcome.output)
+                submitted = ledger.commit_predictions(
+                    benchmark, outcome.output, name=name, model=card, run=receipt, author=author, late=late
+                )
+            except BadInput as error:
+                problems = [str(each).replace(str(outcome.output), "output") for each in error.problems]
+    if submitted is None:
+        reason = (outcome.failure or Failure.INVALID_OUTPUT).value
+        submitted = ledger.commit_failure(
+            benchmark, name=name, reason=reason, model=card, run=receipt, author=author, late=late
+        )
+    submitted.notes = list(dict.fromkeys([*prepared.notes, *submitted.notes]))
+    if sys.platform == "linux" and os.getuid() == 0:
+        submitted.notes.append(
+            "Run strangers' code from an ordinary account: the kernel does not cap root's processes."
+        )
+    return Ran(**msgspec.structs.asdict(submitted), run=receipt, log=outcome.log, problems=problems)
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _require_preflight(rules: Rules, card: LoadedCard) -> None:
+    preflight = preflight_of(rules, card.card, Declaration(None, card.observed, None))
+    assert preflight is not None
+    if failed := [f"  {check.name}: {check.detail}" for check in preflight.checks if not check.ok]:
+        message = "\n".join(["the model card fails its preflight:", *failed])
+        raise Refused("preflight-failed", message, " ".join([*card.notes, "Nothing was run or recorded."]))
+
+
+def _secrets_of(ledger: Ledger) -> Secrets:
+    sources = ledger.truth_sources()
+    paths = [ledger.folder, ledger.home, identity_path(ledger.home), *(each.path for each in sources if each.path)]
+    return Secrets(paths, (digest for each in sources for digest in each.digests))
+
+
+def _require_as_checked(prepared: StagedModel, card: LoadedCard, inputs: Path) -> str:
+    """What the script will be shown must be what passed the preflight. Returns the script's hash."""
+    remedy = " ".join([*prepared.notes, "Nothing was run or recorded."])
+    if prepared.script_sha256 is None or prepared.script_sha256 != card.observed.inference_script_sha256:
+        raise Refused("files-changed", "the script has changed since the preflight, or lies in a hidden folder", remedy)
+    if prepared.checkpoint.sha256 != card.observed.checkpoint_sha256:
+        raise Refused("files-changed", "the checkpoint has changed since the preflight, or holds a secret", remedy)
+    if not prepared.inputs.hashes:
+        raise BadInput(Problem("holds no file that the script may see", str(inputs), remedy=remedy))
+    return prepared.script_sha256

@@ -1,0 +1,236 @@
+"""Recording scores."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from evalledger.ledger.actions.vault import Sealed, Sealing
+from evalledger.ledger.store.writer import new_nonce
+from evalledger.ledger.system.files import PathLike
+from evalledger.ledger.system.progress import progress
+from evalledger.schemas.entries import Score
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused, Unconfirmed
+from evalledger.verify.common.parallel import in_parallel
+from evalledger.verify.lifecycle.admission import admit_final_results, admit_scoring, rounded_summary
+from evalledger.verify.lifecycle.manifest import OPENING_HOURS, RANKED_PER_TEAM, SUBMISSIONS_PER_DAY
+from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
+from evalledger.verify.record.artifacts import DATA, REPORT
+from evalledger.verify.record.codec import subject_of
+from evalledger.verify.tasks.registry import task_of
+lazy from evalledger.ledger.inputs.cards import read_contract
+lazy from evalledger.ledger.inputs.frozen import Change, frozen_changes
+lazy from evalledger.ledger.inputs.readers import looks_like_region_results
+lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
+lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
+
+_SCORES_PER_TRANSACTION = 1000
+
+
+class Scoring(msgspec.Struct):
+    """How many scores were recorded, and whether they are final."""
+
+    benchmark: str
+    recorded: int
+    final: bool
+    notes: list[str]
+
+
+class _Job(NamedTuple):
+    submission: SubmissionState
+    truth_version: int
+    attachments: dict[str, bytes]
+
+
+class Scores(Sealing):
+    def score(
+        self,
+        benchmark: str,
+        *,
+        results: Mapping[str, PathLike] | None = None,
+        allow_stale: bool = False,
+        root: PathLike | None = None,
+        yes: bool = False,
+    ) -> Scoring:
+        """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
+
+        Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
+        final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
+        """
+        state = self.state(benchmark)
+        time = self.now(state)
+        admit_scoring(state, time)
+        if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
+            message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
+            raise Refused(
+                "frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen."
+            )
+        if state.is_closed(time) and not (state.has_final_score or state.is_public):
+            require_opened(state, time)
+            if not (state.close or yes):
+                raise Unconfirmed(
+                    f"the deadline of {benchmark} has passed, so this would publish its final scores",
+                    "Publish the final scores?",
+                    f"First run: ledger close {benchmark}.",
+                )
+        scoring = self.score_submissions(state, list(state.submissions.values()), time, results, allow_stale)
+        self.release(self.state(benchmark))
+        return scoring
+
+    def score_submissions(
+        self,
+        state: BenchmarkState,
+        submissions: list[SubmissionState],
+        time: str,
+        results: Mapping[str, PathLike] | None = None,
+        allow_stale: bool = False,
+    ) -> Scoring:
+        examiner = Examiner(state, self.material)
+        final, notes = state.scores_are_final(time), unopened_notes(state)
+        due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+        jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
+        if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
+            why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
+            notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
+        if task_of(state.rules).recomputed == "aggregate":
+            jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
+        elif results:
+            raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
+
+        def compute(job: _Job) -> tuple[Sealed, Score]:
+            submission, version, given = job
+            with naming(submission):
+                report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
+            files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
+            sealed, summary = self.seal(state, "report", files), summary_of(report)
+            return sealed, Score(
+                new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment
+            )
+
+        recorded = 0
+        with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
+            for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
+                batch = []
+                for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
+                    batch.append(scored)
+                    advance(1)
+                recorded += self._record(state.rules.id, batch)
+        return Scoring(state.rules.id, recorded, final, notes)
+
+    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> list[Change]:
+        if state.rules.frozen is None:
+            return []
+        return frozen_changes(state.rules, self.public, [Path(root)] if root else [self.folder.parent, Path.cwd()])
+
+    def _record(self, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
+        self.keep(self.state_for(benchmark), *(sealed for sealed, _ in batch))
+        recorded = []
+        with self.transaction() as transaction:
+            sealed_final = batch[0][1].final and not self.state_for(benchmark).is_public
+            whole = self.state(benchmark) if sealed_final else None
+            for _, score in batch:
+                state = whole or self.state_for(benchmark, score.name)
+                if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
+                    score.summary = rounded_summary(score.summary)
+                try:
+                    state.apply(transaction.append(subject_of(benchmark), score, state))
+                    recorded.append(score.commitment)
+                except Refused as refusal:
+                    if refusal.code != "already-scored":  # by another process, just now
+                        raise
+        self.release(self.state_for(benchmark), recorded)
+        return len(recorded)
+
+
+@contextmanager
+def naming(submission: SubmissionState) -> Iterator[None]:
+    """Say whose material is at fault."""
+    try:
+        yield
+    except (Refused, Malformed) as error:
+        remedy = "Restore the vault's files from a backup; `ledger verify` lists all that is damaged."
+        raise Refused(error.code, f"{submission.name} (entry {submission.index}): {error}", remedy) from error
+
+
+def unopened_notes(state: BenchmarkState) -> list[str]:
+    names = [each.name for each in state.unopened()]
+    shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    rule = "They rank only if opened after the close, and before any final score or the reveal."
+    return [f"Committed by hash alone and not opened: {shown}. {rule}"] if names else []
+
+
+def require_opened(state: BenchmarkState, time: str) -> None:
+    """Rules of format 1 have no opening period, and do not forbid one."""
+    admit_final_results(state, time, state.rules.opening_hours or OPENING_HOURS)
+
+
+def _is_withheld(state: BenchmarkState, submission: SubmissionState, final: bool) -> bool:
+    """Whether a score would tell too much of a sealed truth. Where the rules set no limit, the default one applies."""
+    rules = state.rules
+    if state.is_public:
+        return False
+    if final:
+        # No reader can work out a score that an external scorer was never asked for.
+        default = None if task_of(rules).recomputed == "aggregate" else RANKED_PER_TEAM
+        return not state.counts(submission, rules.ranked_per_team or default)
+    team = state.by_team.get(submission.author, [])
+    place = bisect_left(team, submission.index, key=attrgetter("index")) - (rules.max_per_day or SUBMISSIONS_PER_DAY)
+    return place >= 0 and team[place].time[:10] == submission.time[:10]
+
+
+def _versions_due(examiner: Examiner, submission: SubmissionState, time: str) -> list[int]:
+    state = examiner.state
+    if state.scores_are_final(time):
+        return examiner.versions_unscored(submission, time)
+    latest = len(state.truths)
+    return [latest] if submission.scorable and not submission.score_for(latest, False) else []
+
+
+def _with_region_results(
+    examiner: Examiner, jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
+) -> list[_Job]:
+    state, ready, unused = examiner.state, [], dict(results)
+    for submission, version, _ in jobs:
+        label = submission.name if submission.replaced_by is None else f"{submission.name}@{submission.index}"
+        label += "" if version == len(state.truths) else f"#{version}"
+        predictions = examiner.predictions(submission)
+        data, file = None, label
+        if label in results:
+            file = str(unused.pop(label))
+            data = read_contract(Path(file))
+        elif version == 1 and not submission.signed:
+            # The operator may commit the scorer's results as the submission. Nobody else grades their own work.
+            data = own_region_results(predictions.files.data)
+        if data is None:
+            notes.append(f"No region results for {label}. Give them with: --results {label}=FILE")
+            continue
+        model = predictions.card.name if predictions.card else None
+        check_region_results(data, state.rules, examiner.items, model, file)
+        job = _Job(submission, version, {REGION_RESULTS: data})
+        if label in results and not allow_stale and _is_stale(examiner, job):
+            remedy = "A score is final. Mend the file, or pass --allow-stale to record it unranked."
+            raise BadInput(
+                Problem("does not repeat the model card's three hashes", file, path="$.provenance", remedy=remedy)
+            )
+        ready.append(job)
+    if unused:
+        raise BadInput(
+            Problem(f"{name!r} is not a submission that awaits a score", str(unused[name])) for name in unused
+        )
+    return ready
+
+
+def _is_stale(examiner: Examiner, job: _Job) -> bool:
+    computed = examiner.compute_report(job.submission, job.truth_version, final=True, attachments=job.attachments)
+    return STALE_PROVENANCE in computed.report.reasons
+
+
+def own_region_results(data: Mapping[str, bytes]) -> bytes | None:
+    """The one file of a submission, if it claims to be region results."""
+    if len(data) != 1 or not (path := next(iter(data))).lower().endswith(".json"):
+        return None
+    return content if looks_like_region_results(content := data[path]) else None

@@ -1,0 +1,1 @@
+"""Hand a folder, bundle, receipt or URL to the audit."""

@@ -1,0 +1,94 @@
+"""Roads by which a sealed truth could become public all the same: public file lists, and another benchmark's truth."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from evalledger.commitments.digests import sha256_hex
+from evalledger.schemas.primitives import ListedFile
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import columns_of, table_task_of
+from evalledger.verify.tasks.tables.task import Columns
+lazy from evalledger.verify.tasks.arrays import decode_array
+
+_ROWS_COMPARED = 2_000
+_ROWS_TO_RULE_OUT_CHANCE = 8
+_AGREEMENT = 0.9
+
+
+def sorted_into_class_folders(files: Iterable[ListedFile], items: Items, classes: Sequence[str]) -> str | None:
+    """An example, if most items have a listed file that lies in the folder of exactly one class."""
+    names = {name.casefold() for name in classes}
+    folders: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for file in files:
+        *parents, name = file.path.split("/")
+        for label in names.intersection(map(str.casefold, parents)):
+            for key in (name, name.rpartition(".")[0]):
+                folders[key][label] = file.path
+    if not folders:
+        return None
+    placed = [found for item in items.ids if len(found := folders.get(item.rpartition("/")[2], {})) == 1]
+    varied = len({label for found in placed for label in found}) > 1
+    return next(iter(placed[0].values())) if varied and 2 * len(placed) > len(items) else None
+
+
+def is_listed(listed: set[str], source: str | None, digests: Mapping[str, str]) -> bool:
+    """Whether the truth's source, or every file of one of its regions, has a hash among the `listed` ones."""
+    parts: defaultdict[str, set[str]] = defaultdict(set)
+    for path, sha256 in digests.items():
+        parts[path.partition("/")[0]].add(sha256)
+    return source in listed or any(hashes <= listed for hashes in parts.values())
+
+
+class Answers:
+    """A truth, as something to hold against another. Its files are read only if that is needed."""
+
+    def __init__(self, rules: Rules, items: Items, files: Files, digests: Mapping[str, str] | None = None) -> None:
+        self._rules, self._items, self._files, self._digests = rules, items, files, digests
+
+    def share_known_from(self, other: Answers) -> float:
+        """Roughly what share of these answers the other truth gives away, whatever its rows or order of classes."""
+        if not (
+            table_task_of(self._rules)
+            and table_task_of(other._rules)
+            and self._columns.answers == other._columns.answers
+        ):
+            return float(self._hashes == other._hashes)
+        few, many = sorted((self, other), key=lambda each: len(each._items))
+        rows, pairs = range(0, len(few._items), max(1, len(few._items) // _ROWS_COMPARED)), []
+        for row in rows:
+            item, ids = few._items.ids[row], many._items.ids
+            if (place := bisect_left(ids, item)) < len(ids) and ids[place] == item:
+                pairs.append((few._answer(row), many._answer(place)))
+        if len(pairs) < _ROWS_TO_RULE_OUT_CHANCE:
+            return float(self._items.data == other._items.data and all(ours == theirs for ours, theirs in pairs))
+        return len(pairs) / len(rows) * len(few._items) / len(self._items) if _kappa(pairs) >= _AGREEMENT else 0.0
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return columns_of(self._rules)
+
+    @cached_property
+    def _hashes(self) -> list[str]:
+        return sorted(self._digests.values() if self._digests else map(sha256_hex, self._files.values()))
+
+    def _answer(self, row: int) -> Hashable:
+        classes = self._columns.classes
+        return classes[int(self._column[row])].casefold() if classes else self._column[row]
+
+    @cached_property
+    def _column(self) -> Sequence[float]:
+        name, dtype = self._columns.answers
+        column: Sequence[float] = decode_array(self._files[name], dtype, (len(self._items),), name).data
+        return column
+
+
+def _kappa(pairs: list[tuple[Hashable, Hashable]]) -> float:
+    """Cohen's kappa. Two unrelated truths with ids 1, 2, 3 and one common class agree often, but not beyond chance."""
+    ours, theirs = (Counter(side) for side in zip(*pairs, strict=True))
+    chance = sum(count * theirs[answer] for answer, count in ours.items()) / len(pairs) ** 2
+    observed = sum(first == second for first, second in pairs) / len(pairs)
+    return (observed - chance) / (1 - chance) if chance < 1 else 0.0

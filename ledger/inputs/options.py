@@ -1,0 +1,33 @@
+"""What a user can say about how a table is to be read. Cheap to import."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+lazy from evalledger.ledger.inputs.tables.table import Table
+
+
+class ArrayLike(Protocol):
+    """A NumPy array, or a polars or pandas data frame."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+type TableSource = str | os.PathLike[str] | ArrayLike | Mapping[str, Any] | "Table"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    id_column: str | None = None
+    label_column: str | None = None
+    """The truth's label or value."""
+    prediction_column: str | None = None
+    region_column: str | None = None
+    split_column: str | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a table whose own numbers leave it open, as `1,234` does."""
+    by_position: bool = False
+    """Lets rows that have no ids pair with the items by position."""

@@ -1,0 +1,122 @@
+"""Truth and predictions of any task, as the files that a commitment will list."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalledger.ledger.inputs.cards import LoadedCard, read_contract
+from evalledger.ledger.inputs.folders import unpacked
+from evalledger.ledger.inputs.options import TableOptions, TableSource
+from evalledger.ledger.inputs.settled import Settled
+from evalledger.schemas.errors import BadInput, Malformed, Problem
+from evalledger.schemas.models import Declaration, RunReceipt
+from evalledger.schemas.report import Preflight
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.record.artifacts import CARD, DATA, DECLARATION
+from evalledger.verify.results.examiner import encode_document, model_reasons, preflight_of
+from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
+lazy from evalledger.ledger.inputs.regions import settle_region_predictions, settle_region_truth
+lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
+
+
+@dataclass
+class Prepared:
+    """`files` is everything to commit, by its path in the commitment. `bars` is what will keep it from ranking."""
+
+    files: dict[str, bytes | Path]
+    notes: list[str] = field(default_factory=list)
+    preflight: Preflight | None = None
+    bars: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def settled_truth(
+    source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, correction: bool = False
+) -> Iterator[Settled]:
+    """Raises `BadInput` with every problem. Files unpacked from a zip last as long as the block."""
+    if table_task_of(rules):
+        yield settle_truth(source, rules, items, table or TableOptions(), correction=correction)
+    else:
+        with _settled_files(source, rules, items, truth=True) as settled:
+            yield settled
+
+
+@contextmanager
+def settled_predictions(
+    source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, allow_missing: bool = False
+) -> Iterator[Settled]:
+    """As `settled_truth`. A table may come alone in a folder or a zip."""
+    if not table_task_of(rules):
+        with _settled_files(source, rules, items, truth=False) as settled:
+            yield settled
+        return
+    with _only_table(source) as found:
+        yield settle_predictions(found, rules, items, table or TableOptions(), allow_missing=allow_missing)
+
+
+def prepare(
+    settled: Settled, rules: Rules | None = None, model: LoadedCard | None = None, run: RunReceipt | None = None
+) -> Prepared:
+    """Add the declaration and the card. Give `rules` for predictions, to learn what bars them from ranking."""
+    declaration = Declaration(settled.source, model.observed if model else None, run)
+    prepared = Prepared({DATA + path: content for path, content in settled.files.items()}, list(settled.notes))
+    prepared.files[DECLARATION] = encode_document(declaration)
+    if model:
+        prepared.files[CARD] = model.data
+        prepared.notes += model.notes
+    if rules:
+        prepared.preflight = preflight_of(rules, model.card if model else None, declaration)
+        prepared.bars = model_reasons(rules, prepared.preflight)
+        if settled.has_failures:
+            prepared.bars.append("failures")
+    return prepared
+
+
+def require_scorable(rules: Rules, items: Items, data: Files, *, truth: bool) -> None:
+    """Put the auditor's own check before the commitment, since a FAIL on the record is for ever."""
+    if task_of(rules).is_scored:
+        task = task_of(rules)
+        try:
+            (task.scorer if truth else task.check_predictions)(rules, items, data)
+        except Malformed as error:
+            raise BadInput(str(error)) from error
+
+
+def looks_like_region_results(data: bytes) -> bool:
+    return all(key in data for key in (b'"regions"', b'"dataset"', b'"model"'))
+
+
+@contextmanager
+def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bool) -> Iterator[Settled]:
+    if not isinstance(source, (str, os.PathLike)):
+        raise BadInput(f"task {task_label(rules)} takes a file, a folder or a zip")
+    with unpacked(Path(source)) as tree:
+        if task_of(rules).shape == "files":
+            yield Settled({name: Path(location) for name, location in tree.files.items()}, tree.source, tree.notes)
+        else:
+            if Path(source).suffix.lower() == ".json" and looks_like_region_results(read_contract(Path(source))):
+                remedy = "Commit the predictions themselves, or publish a benchmark with --scorer external."
+                message = f"holds region results, but {rules.id} is scored by the built-in scorer"
+                raise BadInput(Problem(message, str(source), remedy=remedy))
+            yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
+
+
+@contextmanager
+def _only_table(source: TableSource) -> Iterator[TableSource]:
+    path = Path(source) if isinstance(source, (str, os.PathLike)) else None
+    if path is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
+        yield source
+        return
+    with unpacked(path) as tree:
+        if len(tree.files) != 1:
+            raise BadInput(Problem(f"holds {len(tree.files)} files", str(path), remedy="Give the one table."))
+        ((name, location),) = tree.files.items()
+        try:
+            yield Path(location)
+        except BadInput as error:
+            shown = str(path / name)
+            raise BadInput(p._replace(file=shown) if p.file == location else p for p in error.problems) from error

@@ -1,0 +1,86 @@
+"""Tables that go out: submission templates, settled arrays as rows, and CSV that is safe in a spreadsheet."""
+
+import json
+from collections.abc import Sequence
+
+import polars as pl
+
+from evalledger.ledger.inputs.tables.cells import guarded
+from evalledger.ledger.inputs.tables.columns import ID, PREDICTION, header_key
+from evalledger.ledger.inputs.tables.row_pairs import index_of
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, decode_array
+from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import columns_of
+
+_OWN_COLUMNS = frozenset(["label", "missing", "excluded", "group", "region", "split"])
+
+
+def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> bytes:
+    """Every id with empty cells to fill in. Rules that need probabilities get their columns unasked."""
+    columns = columns_of(rules)
+    wanted = columns.classes and (probabilities or columns.probabilities_needed_by)
+    names = _probability_names(columns.classes or []) if wanted else ["prediction"]
+    frame = index_of(items).ids.to_frame("id")
+    return spreadsheet_csv(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names))
+
+
+def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Files | None) -> pl.DataFrame:
+    """One row for each item. A missing prediction, or the truth of an excluded item, is null."""
+    count = len(items)
+    classes = columns_of(rules).classes or []
+
+    def array(files: Files, name: str, dtype: str) -> pl.Series:
+        return pl.Series(decode_array(files[name], dtype, (count,), name))
+
+    def named(codes: pl.Series, names: Sequence[str]) -> pl.Series:
+        return pl.Series(names, dtype=pl.String).gather(codes)
+
+    def blanked(columns: dict[str, pl.Series], files: Files, flag: str) -> dict[str, pl.Series]:
+        if f"{flag}.npy" not in files:
+            return columns
+        flags = array(files, f"{flag}.npy", FLAGS)
+        return {name: cells.clone().set(flags, None) for name, cells in columns.items()} | {flag: flags}
+
+    given: dict[str, pl.Series] = {}
+    if predictions is None:
+        pass
+    elif "probabilities.npy" in predictions:
+        matrix = decode_array(predictions["probabilities.npy"], VALUES, (count, len(classes)), "probabilities.npy")
+        given = {"prediction": named(pl.Series(matrix.argmax(axis=1)), classes)}
+        given |= zip(_probability_names(classes), map(pl.Series, matrix.T), strict=True)
+    elif classes:
+        given = {"prediction": named(array(predictions, "label.npy", CODES), classes)}
+    else:
+        given = {"prediction": array(predictions, "value.npy", VALUES)}
+
+    known: dict[str, pl.Series] = {}
+    if truth is not None:
+        if classes:
+            known["label"] = named(array(truth, "label.npy", CODES), classes)
+        else:
+            known["value"] = array(truth, "value.npy", VALUES)
+        if "group.npy" in truth:
+            known["group"] = array(truth, "group.npy", CODES)
+        if "region.npy" in truth:
+            known["region"] = named(array(truth, "region.npy", CODES), json.loads(truth["regions.json"]))
+        if "private.npy" in truth:
+            known["split"] = named(array(truth, "private.npy", FLAGS).cast(pl.Int32), ["public", "private"])
+        known = blanked(known, truth, "excluded")
+    return pl.DataFrame({"id": index_of(items).ids} | known | blanked(given, predictions or {}, "missing"))
+
+
+def spreadsheet_csv(frame: pl.DataFrame) -> bytes:
+    """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too."""
+    textual = (pl.String, pl.Categorical, pl.Enum)
+    columns = [guarded(cells.cast(pl.String)) if cells.dtype in textual else cells for cells in frame]
+    names = guarded(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv().encode()
+
+
+def _probability_names(classes: Sequence[str]) -> list[str]:
+    """The classes themselves, unless one could be taken for another column or would not survive in a header."""
+    keys = list(map(header_key, classes))
+    clash = any(not key or key in _OWN_COLUMNS or key in ID.names[0] or PREDICTION.knows(key) for key in keys)
+    return [f"p({name})" for name in classes] if clash or any(name != name.strip() for name in classes) else [*classes]

@@ -1,0 +1,144 @@
+"""Columns of probabilities: which class each is for, and whether the rows are distributions."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalledger.ledger.inputs.options import TableOptions
+from evalledger.ledger.inputs.tables.cells import unguarded
+from evalledger.ledger.inputs.tables.columns import PREDICTION, TRUTH, header_key, is_unnamed, without
+from evalledger.ledger.inputs.tables.findings import Findings, listed, shown
+from evalledger.ledger.inputs.tables.ids import find_ids, for_predictions
+from evalledger.ledger.inputs.tables.labels import ClassIndex, sorted_classes
+from evalledger.ledger.inputs.tables.numbers import parse_numbers
+from evalledger.ledger.inputs.tables.table import Column, Table
+from evalledger.verify.tasks.classification.probabilities import USED_AS_GIVEN
+
+_ROUNDING = 1e-12  # lets a sum of 0.95 pass a tolerance of 0.05
+_ROWS_SAMPLED = 200
+_AFFIXES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(.+)",
+        r"p[\s_.:-](.+)",
+        r"(?:probabilities|probability|probas?|probs?)[\s_.:-]?(.+)",
+        r"(?:p|pr|prob)\((.+)\)",
+        r"(.+)[\s_.-](?:probability|proba|prob)",
+        r"\.?(?:scores?|prediction|pred|class|label)[\s_.:-]?(.+)",
+        r"[px](\d+)",  # R puts an X before a name that is a number
+    )
+]
+_SURE_AFFIXES = 5  # after these come prefixes that may be part of a class's own name, as in `class_0`
+_ASIDES = frozenset(["confidence", "score", "probability", "prob", "proba", "uncertainty", "entropy", "fold", "weight"])
+
+
+def class_columns(table: Table, classes: Sequence[str], taken: Sequence[Column | None]) -> dict[int, Column]:
+    """Columns by class code, under the one way of naming them that covers the most classes."""
+    if table.is_array:
+        return _array_columns(table, classes)
+    columns = without(table.columns, taken)
+    index = ClassIndex(classes)
+    codes = max((index.codes(names) for names in _namings(columns)), key=lambda codes: len(set(codes) - {-1}))
+    found: dict[int, Column] = {}
+    for code, column in zip(codes, columns, strict=True):
+        if code >= 0 and found.setdefault(code, column) is not column:
+            names = listed([found[code].name, column.name])
+            raise table.refusal(f"two columns are for the class {shown(classes[code])}: {names}", "Remove one.")
+    if len(found) < len(classes):
+        return {code: column for code, column in found.items() if header_key(column.name) != "prediction"}
+    return found
+
+
+def probability_classes(table: Table, options: TableOptions, known: Sequence[str] = ()) -> list[str] | None:
+    """The classes that a table has probabilities for. Those among `known`, the truth's, are spelled as there."""
+    if table.is_array:
+        return None
+    ids = find_ids(table, for_predictions(table, options))
+    index = ClassIndex(known)
+    sample = np.arange(0, len(table), max(1, len(table) // _ROWS_SAMPLED))
+    columns = [
+        column.take(sample)
+        for column in without(table.columns, [ids])
+        if index.code(column.name) >= 0 or not _is_aside(column.name)
+    ]
+    numbers = [cells.drop_nulls().to_numpy() for cells in parse_numbers(columns, table, options)[0]]
+    shares = [(column, cells) for column, cells in zip(columns, numbers, strict=True) if len(cells)]
+    shares = [(column, cells) for column, cells in shares if cells.min() >= 0 and cells.max() <= 1.5]
+    if len(shares) < 2:
+        return None
+
+    def merit(names: pl.Series) -> tuple[int, bool, int]:
+        return sum(code >= 0 for code in index.codes(names)), not names.has_nulls(), -sum(map(len, names.drop_nulls()))
+
+    namings = list(_namings([column for column, _ in shares]))
+    names = max(namings if known else namings[:_SURE_AFFIXES], key=merit)
+    if known and not merit(names)[0]:
+        return None
+    classes, total, known_total = [], 0.0, 0.0
+    for name, code, (_, cells) in zip(names, index.codes(names), shares, strict=True):
+        if name is not None:
+            classes.append(known[code] if code >= 0 else name)
+            total += cells.mean()
+            known_total += cells.mean() if code >= 0 else 0
+    # Where the known classes come nearer to a distribution on their own, the other columns are something else.
+    if abs(known_total - 1) < 0.05 < abs(total - 1):
+        return [name for name in classes if name in known]
+    return classes if abs(total - 1) <= 0.1 and len(set(classes)) == len(classes) > 1 else None
+
+
+def check_distributions(matrix: NDArray[np.float64], tolerance: float, findings: Findings) -> None:
+    """Rows that hold NaN have been reported already."""
+    tolerance = max(tolerance, USED_AS_GIVEN)
+    sums = matrix.sum(axis=1)
+    bad = np.abs(sums - 1) > tolerance + _ROUNDING
+    if not (matrix.min() >= 0 and matrix.max() <= 1 + tolerance):
+        bad |= ((matrix < 0) | (matrix > 1 + tolerance)).any(axis=1)
+    if not len(rows := np.flatnonzero(bad)):
+        return
+
+    def describe(row: int) -> str:
+        if matrix[row].min() < 0:
+            return f"the probability {matrix[row].min():.6g} is negative"
+        return f"the probabilities sum to {sums[row]:.9g}, which is more than {tolerance:g} from 1"
+
+    findings.add_rows(rows, "rows that are not probabilities", describe, _likely_cause(matrix[rows[:_ROWS_SAMPLED]]))
+
+
+def _likely_cause(rows: NDArray[np.float64]) -> str:
+    usual_sum = np.median(np.nansum(rows, axis=1))
+    if (rows < 0).any():
+        return "These look like logits or log-probabilities: apply softmax first."
+    if abs(usual_sum - 100) <= 5:
+        return "These look like percentages: divide by 100."
+    if (rows > 1.5).any():
+        return "These look like logits or counts: apply softmax, or divide each row by its sum."
+    if usual_sum < 1:
+        return "A class's column may be missing, or the values rounded too far."
+    return "These look like a separate score for each class: divide each row by its sum."
+
+
+def _namings(columns: Sequence[Column]) -> Iterator[pl.Series]:
+    """The class names in the header under each usual way of writing them, null where it does not apply."""
+    names = unguarded(pl.Series([column.name for column in columns], dtype=pl.String)).to_list()
+    for affix in _AFFIXES:
+        yield pl.Series([match[1] if (match := affix.fullmatch(name)) else None for name in names], dtype=pl.String)
+
+
+def _is_aside(name: str) -> bool:
+    key = header_key(name)
+    return key in _ASIDES or PREDICTION.knows(key) or TRUTH.knows(key) or is_unnamed(name)
+
+
+def _array_columns(table: Table, classes: Sequence[str]) -> dict[int, Column]:
+    if len(table.columns) == 1:
+        return {}
+    if len(table.columns) != len(classes):
+        message = f"has {len(table.columns):,} columns for {len(classes):,} classes"
+        raise table.refusal(message, f"Give one column for each of {listed(classes)}, in that order.")
+    if list(classes) == sorted(classes) != sorted_classes(classes):
+        message = f"the classes are numbers sorted as text ({listed(classes, 4)}), unlike a model's columns"
+        raise table.refusal(message, "Give a table whose columns are named after the classes.")
+    return dict(enumerate(table.columns))

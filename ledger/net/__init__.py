@@ -1,0 +1,1 @@
+"""Network plumbing that the client, the server and the anchors share."""

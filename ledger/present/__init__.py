@@ -1,0 +1,1 @@
+"""Results for people: in the terminal, as web pages, and as CSV or Markdown."""

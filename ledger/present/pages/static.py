@@ -1,0 +1,142 @@
+"""Writing a ledger out for a static host: pages, bundles, tiles and the checkpoint, all of one moment."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile, tiles_of
+from evalledger.ledger.api import Ledger
+from evalledger.ledger.present.pages.destinations import Destination, destination_at
+from evalledger.ledger.present.pages.site import Resource, Site
+from evalledger.ledger.store.bundle_writer import write_bundle
+from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.served import mark_served
+from evalledger.ledger.store.writer import require_signed
+from evalledger.ledger.system.files import PathLike
+from evalledger.ledger.system.progress import progress
+from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.schemas.primitives import Positive
+from evalledger.verify.record.codec import subject_of
+
+INVENTORY = "evalledger-site.json"
+CHECKPOINT = "checkpoint"
+
+_WRITERS = 8
+_BATCH = 128
+_PROBLEMS_SHOWN = 20
+
+
+class WrittenSite(msgspec.Struct):
+    out: str
+    entries: int
+    benchmarks: list[str]
+    files: int
+    refreshed: bool
+
+
+class _Inventory(msgspec.Struct):
+    """Whose site this is, how far its log has come, and which files are ours to replace."""
+
+    first_key: str
+    size: Positive
+    root: str
+    files: list[str]
+
+
+def write_site(ledger: Ledger, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
+    """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
+    site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
+    ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
+    mark_served(ledger.folder, ledger.database)
+    for publication in database.publications():
+        ledger.anchor_standings(publication.body.rules.id, "Nothing was written. Try again.")
+        if ledger.state_for(publication.body.rules.id).is_public:
+            ledger.release(ledger.state(publication.body.rules.id))
+    with database.snapshot():
+        checkpoint, first_key = database.checkpoint(), str(ledger.keys[0])
+        benchmarks = [publication.body.rules.id for publication in database.publications()]
+        _require_distinct(benchmarks, str(out))
+        tiles = {tile.path: tile for tile in tiles_of(checkpoint.size)}
+        bundles = {f"benchmarks/{benchmark}/bundle.zip": benchmark for benchmark in benchmarks}
+        pages = list(site.paths())
+        wanted = {INVENTORY, CHECKPOINT, *tiles, *bundles, *pages}
+        ours, taken = _files_of_ours(destination, database, first_key, str(out)), destination.taken(wanted)
+        _require_none(sorted(taken - ours), str(out))
+
+        # The names are claimed first, so that a run which is cut short can be run again.
+        inventory = _Inventory(first_key, checkpoint.size, checkpoint.root.hex(), sorted(ours | wanted))
+        destination.put(INVENTORY, Resource(msgspec.json.encode(inventory), "application/json"))
+        destination.sync()
+        _put_all(
+            destination,
+            "Writing tiles",
+            sorted(tiles.keys() - taken),
+            lambda path: tile_resource(database, tiles[path]),
+        )
+        for path, benchmark in bundles.items():
+            state = ledger.state(benchmark)
+            require_signed(database, subject_of(benchmark), state.reveal or state.publication)
+            with destination.bundle(path) as stream:
+                write_bundle(stream, database, state, ledger.public, ledger.keyring.signer(ledger.keys[-1]))
+        _put_all(destination, "Writing pages", pages, site.get)
+        # Whoever sees the new checkpoint must find all that it covers.
+        destination.sync()
+        destination.put(CHECKPOINT, Resource(database.signed_checkpoint(), "text/plain; charset=utf-8"))
+        destination.sync()
+    return WrittenSite(str(out), checkpoint.size, benchmarks, len(wanted), bool(ours))
+
+
+def _files_of_ours(destination: Destination, database: Database, first_key: str, out: str) -> set[str]:
+    try:
+        earlier = msgspec.json.decode(destination.read(INVENTORY) or b"", type=_Inventory)
+    except msgspec.DecodeError, UnicodeError:
+        return set()
+    if earlier.first_key != first_key:
+        raise BadInput(Problem("holds the site of another ledger", out, remedy="Choose another place."))
+    if earlier.size > database.size() or database.checkpoint(earlier.size).root.hex() != earlier.root:
+        message = f"{out} shows entries that this copy of the ledger does not have"
+        raise Refused("site-ahead", message, "Write the site from the copy that has them.")
+    return set(earlier.files)
+
+
+def _require_none(foreign: list[str], out: str) -> None:
+    if foreign:
+        message, remedy = (
+            "is not from this ledger's site, and is never overwritten",
+            "Move it, or choose another place.",
+        )
+        problems = [Problem(message, f"{out.rstrip('/')}/{path}", remedy=remedy) for path in foreign[:_PROBLEMS_SHOWN]]
+        more = len(foreign) - len(problems)
+        raise BadInput([*problems, Problem(f"and {more:,} more like these")] if more else problems)
+
+
+def _require_distinct(benchmarks: list[str], out: str) -> None:
+    """Most disks of macOS and Windows would give these one folder, and one benchmark the other's results."""
+    if sys.platform == "linux" or "://" in out:
+        return
+    seen: dict[str, str] = {}
+    for benchmark in benchmarks:
+        if (other := seen.setdefault(benchmark.lower().rstrip("."), benchmark)) != benchmark:
+            remedy = "Write the site on Linux, or to an object store."
+            raise BadInput(Problem(f"{other} and {benchmark} would share a folder", out, remedy=remedy))
+
+
+def _put_all(destination: Destination, label: str, paths: Sequence[str], get: Callable[[str], Resource | None]) -> None:
+    """This thread reads the database, while others wait for the disk or the network."""
+    with ThreadPoolExecutor(_WRITERS) as pool, progress(label, len(paths)) as advance:
+        for start in range(0, len(paths), _BATCH):
+            batch = ((path, get(path)) for path in paths[start : start + _BATCH])
+            for write in [pool.submit(destination.put, path, resource) for path, resource in batch if resource]:
+                write.result()
+                advance(1)
+
+
+def tile_resource(database: Database, tile: Tile) -> Resource:
+    """`tile` must exist in the log."""
+    if tile.level is None:
+        content = encode_bundle(header for header, _ in database.stored(tile.span.start, tile.span.stop))
+    else:
+        content = hash_tile(tile, database.node)
+    return Resource(content, "application/octet-stream")

@@ -1,0 +1,1 @@
+"""Operating-system plumbing: durable writes, encrypted files and progress reports."""

@@ -1,0 +1,1 @@
+"""The records that are new in format 2."""

@@ -1,0 +1,88 @@
+"""The date of each anchor, for someone who trusts particular authorities and witnesses."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from evalledger.commitments.checkpoints import Checkpoint
+from evalledger.commitments.cosignatures import cosigned_at
+from evalledger.commitments.keys import VerifierKey
+from evalledger.commitments.notes import Note, SignatureLine, parse_signature_lines
+from evalledger.commitments.policy import Policy
+from evalledger.commitments.text_codecs import from_base64
+from evalledger.schemas.entries import Anchor
+from evalledger.schemas.errors import Malformed
+from evalledger.schemas.primitives import format_time
+from evalledger.verify.record.codec import Entry
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+
+_LAST_SECOND = 253_402_300_798  # of the year 9999
+
+
+class Dating(msgspec.Struct):
+    """One anchor. If `trusted`, the first `size` entries existed at some time from `earliest` to `latest`."""
+
+    entry: int
+    size: int
+    method: str
+    by: str
+    earliest: str | None = None
+    latest: str | None = None
+    trusted: bool = False
+
+
+class Dater:
+    """Dates a log's anchors, in their order: an earlier one may complete a later one's quorum."""
+
+    def __init__(
+        self,
+        checkpoint_at: Callable[[int], Checkpoint],
+        roots: Sequence[Certificate] = (),
+        policies: Sequence[Policy] = (),
+    ) -> None:
+        self._checkpoint_at, self._roots, self._policies = checkpoint_at, roots, policies
+        self._keys = {witness.key for policy in policies if policy.has_quorum_rule for witness in policy.witnesses}
+        self._listed = {(key.name, key.key_id) for key in self._keys}
+        self.cosignatures: list[tuple[VerifierKey, int, int]] = []
+        """Every sound cosignature of a listed witness so far: its key, the size that it saw, and the POSIX time."""
+        self._first_lines: dict[int, dict[tuple[str, bytes], SignatureLine]] = {}
+        """For each size, the first sound line of each listed witness."""
+
+    def date(self, anchor: Entry[Anchor]) -> Dating:
+        """Raises `Malformed` if the evidence is not about the checkpoint that the log had at the anchor's size."""
+        body = anchor.body
+        if body.method == "git":
+            if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", body.evidence):
+                raise Malformed("not the id of a git commit")
+            return Dating(anchor.index, body.size, body.method, body.evidence)
+        text = self._checkpoint_at(body.size).text()
+        if body.method == "witness":
+            return self._date_cosignatures(anchor, text)
+        from evalledger.commitments.timestamps import check_reply
+
+        stamp = check_reply(from_base64(body.evidence), text.encode())
+        span = format_time(stamp.earliest), format_time(stamp.latest)
+        return Dating(anchor.index, body.size, body.method, stamp.authority, *span, stamp.is_trusted(self._roots))
+
+    def _date_cosignatures(self, anchor: Entry[Anchor], text: str) -> Dating:
+        own, earlier = parse_signature_lines(anchor.body.evidence), self._first_lines.setdefault(anchor.body.size, {})
+        note = Note(text, (*own, *earlier.values()))
+        times = [time for policy in self._policies if (time := policy.quorum_time(note)) is not None]
+        seen = ((key, cosigned_at(Note(text, own), key)) for key in self._keys)
+        self.cosignatures += [(key, anchor.body.size, time) for key, time in seen if time is not None]
+        for line in own:
+            if (line.name, line.key_id) in self._listed:
+                earlier.setdefault((line.name, line.key_id), line)
+        # Anyone can add a line under a famous name. Once trusted, only those that were verified are credited.
+        names = {line.name for line in (earlier.values() if times else own)}
+        dating = Dating(anchor.index, anchor.body.size, "witness", ", ".join(sorted(names)), trusted=bool(times))
+        if times:
+            # A cosignature gives whole seconds, rounded down.
+            moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))
+            dating.earliest, dating.latest = format_time(moment), format_time(moment + timedelta(seconds=1))
+        return dating

@@ -1,0 +1,1 @@
+"""From committed files to reports, ranks and standings."""

@@ -1,0 +1,185 @@
+"""The leaderboard: every submission, with its place or with the reasons why it has none."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from evalledger.schemas.bundle import Placing, PublishedStandings
+from evalledger.schemas.entries import Amendment, Summary
+from evalledger.schemas.manifest import Comparison
+from evalledger.schemas.report import Measurement
+from evalledger.schemas.v2.rules import Metric, Rules
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase, SubmissionState
+from evalledger.verify.results import ranks
+from evalledger.verify.results.notes import standings_notes
+from evalledger.verify.tasks.interface import Recomputed
+from evalledger.verify.tasks.registry import task_label
+
+Evidence = Literal["anchored", "self-asserted"]
+
+
+class Result(NamedTuple):
+    """A submission's score under one truth. `measurement` is there when paired bands may be drawn from it."""
+
+    summary: Summary
+    final: bool
+    recomputed: Recomputed = "none"
+    measurement: Measurement | None = None
+
+
+Results = dict[tuple[int, int], Result]
+"""By the submission's index and the truth's version."""
+
+
+class Row(Placing):
+    benchmark: str
+    author: str
+    by_operator: bool
+    """The holder of the truth also made, or at least entered, this submission."""
+    time: str
+    scores_seen: int
+    evidence: Evidence
+    recomputed: Recomputed
+    remarks: dict[str, str]
+    """What was stated on the record for a reason, under that reason's code."""
+    rank_range: tuple[int, int] | None = None
+
+
+class Standings(msgspec.Struct):
+    truth_version: int
+    correction: str | None
+    final: bool
+    bands_by: Comparison
+    rows: list[Row]
+    notes: list[str]
+    """What a reader must know to judge these ranks, such as that the benchmark closed early."""
+
+
+class Leaderboard(msgspec.Struct):
+    benchmark: str
+    title: str | None
+    task: str
+    metric: Metric | None
+    phase: Phase
+    standings: list[Standings]
+    """Under each version of the truth, oldest first."""
+
+    @property
+    def rows(self) -> list[Row]:
+        """The standings under the latest truth."""
+        return self.standings[-1].rows
+
+    def published(self) -> PublishedStandings:
+        """The part that is the same for every reader, whatever they trust."""
+        fields = Placing.__struct_fields__
+        return PublishedStandings(
+            [[Placing(*(getattr(row, name) for name in fields)) for row in each.rows] for each in self.standings]
+        )
+
+
+def result_of(rules: Rules, report: Measurement, summary: Summary, final: bool) -> Result:
+    return Result(summary, final, measurement=report if rules.comparison == "paired" else None)
+
+
+def recorded_results(state: BenchmarkState) -> Results:
+    # A final score always follows the interim one in the log, and so takes its place.
+    return {
+        (submission.index, score.body.truth_version): Result(score.body.summary, score.body.final)
+        for submission in state.submissions.values()
+        for score in submission.scores
+    }
+
+
+def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_size: int = 0) -> Leaderboard:
+    """`anchored_size` is how many of the log's entries a trusted anchor shows to have been in time."""
+    rules = state.rules
+    versions = range(1, max(len(state.truths), 1) + 1)
+    standings = [_standings(state, results, version, anchored_size) for version in versions]
+    return Leaderboard(rules.id, rules.title, task_label(rules), rules.primary_metric, state.phase(time), standings)
+
+
+def notes_on(state: BenchmarkState, results: Results, version: int) -> list[str]:
+    latest = max(((each.final, each.summary.n) for (_, of), each in results.items() if of == version), default=None)
+    return list(standings_notes(state, version, None if latest is None else latest[1]))
+
+
+def _standings(state: BenchmarkState, results: Results, version: int, anchored_size: int) -> Standings:
+    scored = {index: result for (index, of), result in results.items() if of == version}
+    final = any(result.final for result in scored.values())
+    # Interim scores may come from other rows, and are never ranked beside final ones.
+    scored = {index: result for index, result in scored.items() if result.final == final}
+    rows = [_row(state, each, scored.get(index), anchored_size) for index, each in state.submissions.items()]
+    metric = state.rules.primary_metric
+    sign = 1 if metric is None or metric.higher_is_better else -1
+    ranked = sorted((row for row in rows if not row.reasons), key=lambda row: -sign * (row.estimate or 0))
+    paired = final and state.is_public and state.rules.comparison == "paired"
+    measurements = [found for row in ranked if paired and (found := scored[row.entry].measurement)]
+    places = ranks.places(state.rules, [(row.estimate or 0, row.ci95) for row in ranked], measurements)
+    for row, place in zip(ranked, places, strict=True):
+        row.rank, row.band, row.rank_range = place
+    ranked.sort(key=lambda row: (row.rank, row.entry))
+    truth = state.truths[version - 1].body if state.truths else None
+    correction = truth.reason if isinstance(truth, Amendment) else None
+    notes = notes_on(state, results, version)
+    unranked = [row for row in rows if row.reasons]
+    return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked, notes)
+
+
+def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:
+    reasons = reasons_in_log(state, submission)
+    summary = result.summary if result else None
+    if summary is None:
+        if submission.scorable:
+            reasons.append("unscored")
+    elif not summary.rank_eligible:
+        reasons.append("failures" if summary.failures else "model-card")
+    elif summary.estimate is None:
+        reasons.append("undefined")
+    remarks = {} if submission.failure is None else {"failed": submission.failure}
+    for code, mishap in (("withdrawn", submission.withdrawal), ("disqualified", submission.disqualification)):
+        if mishap:
+            remarks[code] = mishap.body.reason
+    return Row(
+        submission.name,
+        submission.index,
+        summary.estimate if summary else None,
+        summary.ci95 if summary else None,
+        summary.n if summary else None,
+        None,
+        None,
+        state.order_of(submission),
+        reasons,
+        state.rules.id,
+        submission.author,
+        not submission.signed,
+        submission.time,
+        state.scores_seen(submission),
+        "anchored" if submission.index < anchored_size else "self-asserted",
+        result.recomputed if result else "none",
+        remarks,
+    )
+
+
+def reasons_in_log(state: BenchmarkState, submission: SubmissionState) -> list[str]:
+    """All that the log alone holds against a submission."""
+    order = state.order_of(submission)
+    reasons = standing_reasons(submission) + ([order] if order in ("late", "not-blind") else [])
+    if state.contends(submission) and not state.counts(submission, state.rules.ranked_per_team):
+        reasons.append("superseded")
+    return reasons
+
+
+def standing_reasons(submission: SubmissionState) -> list[str]:
+    """What the log holds against a submission, apart from its order."""
+    reasons = []
+    if submission.failure is not None:
+        reasons.append("failed")
+    if submission.opening != "held":
+        reasons.append("unopened" if submission.opening == "awaited" else "opened-late")
+    if submission.replaced_by is not None:
+        reasons.append("replaced")
+    if submission.withdrawal:
+        reasons.append("withdrawn")
+    if submission.disqualification:
+        reasons.append("disqualified")
+    return reasons

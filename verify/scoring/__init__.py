@@ -1,1 +1,0 @@
-"""Scoring: one module per task, behind the interface in `task`."""

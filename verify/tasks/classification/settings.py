@@ -1,0 +1,57 @@
+"""The settings and the metrics of task `classification`."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from evalledger.schemas.manifest import MAX_CLASSES, SeedInput
+from evalledger.schemas.primitives import Record, Text
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.tasks.interface import CORRELATION, LOSS, SHARE, MetricTraits, settings_of
+from evalledger.verify.tasks.tables.task import Columns, TableSettings
+
+METRICS = {
+    "accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "macro_f1": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "balanced_accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "mcc": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+    "log_loss": MetricTraits(higher_is_better=False, failure_value=36.04365338911715, span=LOSS),  # at the clip
+    "brier": MetricTraits(higher_is_better=False, failure_value=2.0, span=LOSS),
+    "roc_auc": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "average_precision": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "ece": MetricTraits(higher_is_better=False, failure_value=1.0, span=SHARE),
+}
+OF_LABELS = ("accuracy", "macro_f1", "balanced_accuracy", "mcc")
+"""The metrics that need no probabilities."""
+
+
+class Review(Record):
+    """The review queue: how many errors are found by checking the least certain items first."""
+
+    budgets: Annotated[
+        list[Annotated[float, Meta(gt=0, le=1)]],
+        Meta(min_length=1, max_length=100, description="The shares of items reviewed."),
+    ] = field(default_factory=lambda: [0.05, 0.1, 0.2, 0.4])
+    repeats: Annotated[int, Meta(ge=1, le=100_000, description="Random queues to compare with.")] = 1_000
+    seed: Annotated[SeedInput, Meta(description="The seed of the random queues.")] = "20260912"
+
+    def __post_init__(self) -> None:
+        self.seed = str(self.seed)
+
+
+class Settings(TableSettings):
+    classes: Annotated[
+        Annotated[list[Text], Meta(min_length=2, max_length=MAX_CLASSES)] | None,
+        Meta(description="The classes, in order."),
+    ] = None
+    probability_tolerance: Annotated[float, Meta(ge=0, le=0.5, description="How far from 1 a row may sum.")] = 0.05
+    review: Annotated[Review | None, Meta(description="Add the review queue to each report.")] = None
+
+
+def columns_of(rules: Rules) -> Columns:
+    settings, need = settings_of(rules, Settings), None
+    if settings.review:
+        need = "the review queue"
+    elif rules.primary_metric and rules.primary_metric.name not in OF_LABELS:
+        need = "the primary metric"
+    return Columns(settings.group_by, settings.classes, settings.probability_tolerance, need)

@@ -1,0 +1,41 @@
+"""The definition of task `classification`."""
+
+__lazy_modules__ = ["evalledger.verify.tasks.classification.scorer"]
+
+from collections.abc import Iterator
+
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.tasks.classification.scorer import ClassificationScorer, read_predictions
+from evalledger.verify.tasks.classification.settings import METRICS, Settings, columns_of
+from evalledger.verify.tasks.interface import (
+    Files,
+    Incoherence,
+    Scorer,
+)
+from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.tables.task import Columns, TableTask
+
+
+class Classification(TableTask):
+    name = "classification"
+    versions = (2,)
+    settings = Settings
+    metrics = METRICS
+    has_classes = True
+    leak_checks = ("ids", "order", "classes")
+
+    def columns(self, rules: Rules) -> Columns:
+        return columns_of(rules)
+
+    def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
+        if not (classes := columns_of(rules).classes):
+            yield "classes", "list the classes, or take the items from a table with a label column"
+        elif len(set(classes)) != len(classes):
+            yield "classes", "a class is repeated"
+        yield from super().incoherences(rules)
+
+    def scorer(self, rules: Rules, items: Items, truth: Files) -> Scorer:
+        return ClassificationScorer(rules, items, truth)
+
+    def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
+        read_predictions(rules, items, files)

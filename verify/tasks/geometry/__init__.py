@@ -1,0 +1,1 @@
+"""Task `geometry`: predicted positions of named points against their held-out ones."""

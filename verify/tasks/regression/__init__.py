@@ -1,0 +1,1 @@
+"""Task `regression`: one number an item."""

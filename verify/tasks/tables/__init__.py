@@ -1,0 +1,1 @@
+"""What the tasks that score a table share."""
