@@ -5,7 +5,6 @@ import re
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +16,19 @@ from evalledger.ledger.actions.submit import require_name
 from evalledger.ledger.actions.truth import digests_of
 from evalledger.ledger.api import Ledger
 from evalledger.ledger.inputs import tables
-from evalledger.ledger.inputs.drafts import Draft, draft
+from evalledger.ledger.inputs.drafts import Draft
+from evalledger.ledger.inputs.evaluation import read_tables
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.location import find_ledger
 from evalledger.ledger.store.served import is_served
 from evalledger.ledger.system.files import PathLike, require_new
-from evalledger.ledger.system.progress import Advance, progress
+from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
 from evalledger.schemas.v2.rules import Metric
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard, Row
-from evalledger.verify.tasks.registry import offered_tasks
-from evalledger.verify.tasks.tables.task import TableTask
 
 
 class Evaluation(msgspec.Struct):
@@ -70,7 +68,7 @@ def evaluate(
         with progress("Reading tables", 1 + len(sources)) as advance:
             truth_table = tables.load_table(truth, options)
             advance(1)
-            drafted, settled_truth, settled = _read(
+            drafted, settled_truth, settled = read_tables(
                 truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
             )
             del truth_table
@@ -92,67 +90,6 @@ def evaluate(
             return Evaluation(
                 board.benchmark, board.metric, board.rows, board, str(ledger.folder), ledger.key, out, notes
             )
-
-
-def _read(
-    truth: tables.Table,
-    sources: Mapping[str, TableSource],
-    settings: dict[str, Any],
-    options: TableOptions,
-    allow_missing: bool,
-    scratch: Path,
-    advance: Advance,
-) -> tuple[Draft, Settled, dict[str, Settled]]:
-    task = settings.get("task") or ("classification" if "classes" in settings else tables.guess_task(truth, options))
-    known = next((each for each in offered_tasks() if each.name == task), None)
-    if not isinstance(known, TableTask):
-        raise BadInput(Problem(f"evaluate takes tables, and task {task} has none", remedy="Use: ledger publish"))
-    problems: list[Problem] = []
-    loaded: dict[str, tables.Table] = {}
-    listed = tables.read_items(truth, options, task=known, classes=settings.get("classes"))
-    classes = listed.classes
-    if known.has_classes and "classes" not in settings:
-        # A class can have a probability column though the truth never has it. The first model tells.
-        first = next(iter(sources))
-        try:
-            loaded[first] = tables.load_table(sources[first], options)
-            extra = tables.probability_classes(loaded[first], options, classes or ())
-            classes = tables.sorted_classes({*(classes or ()), *(extra or ())})
-        except BadInput:
-            pass  # reported below, with the other files' problems
-    manifest = {"id": "evaluation", "task": task, "visibility": "public"}
-    drafted = draft(manifest, project=Path.cwd(), items=replace(listed, classes=classes), additions=settings)
-    settled_truth = Settled({})
-    settled: dict[str, Settled] = {}
-    try:
-        settled_truth = tables.settle_truth(truth, drafted.rules, drafted.items, options)
-    except BadInput as error:
-        problems += error.problems
-    for name, source in sources.items():
-        try:
-            each = tables.settle_predictions(
-                loaded.pop(name, source),
-                drafted.rules,
-                drafted.items,
-                options,
-                allow_missing=allow_missing,
-                row_order=truth,
-            )
-            settled[name] = _spilled(each, scratch / str(len(settled))) if len(sources) > 2 else each
-        except BadInput as error:
-            problems += error.problems
-        advance(1)
-    if problems:
-        raise BadInput(problems)
-    return drafted, settled_truth, settled
-
-
-def _spilled(settled: Settled, folder: Path) -> Settled:
-    """Park arrays on disk, so that memory does not grow with the number of models."""
-    folder.mkdir()
-    for name, content in settled.files.items():
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
-    return replace(settled, files={name: folder / name for name in settled.files})
 
 
 def _require_private(ledger: Ledger) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables import read_items, settle_predictions, settle_truth
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import task_named
 from support.table_rules import table_rules
 
 
@@ -21,7 +22,7 @@ def arrays(settled):
 def truth_of(source, task="regression", **options):
     """Each id's value or label, as a truth file gives them when it is also the list of items."""
     options = TableOptions(**options)
-    found = read_items(source, options, task=task)
+    found = read_items(source, options, task=task_named(task))
     settled = arrays(settle_truth(source, table_rules(found.classes), found.items, options))
     values = [found.classes[code] for code in settled["label"]] if found.classes else settled["value"]
     return dict(zip(found.items.ids, values, strict=True))

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.blocks import Blocks
 from evalledger.verify.stats.draws import BLOCK
-from evalledger.verify.stats.numeric import Floats, Integers, row_blocks, run_starts, stable_order, threaded
+from evalledger.verify.stats.numeric import Floats, Integers, row_blocks, run_starts, stable_order
 
 Weights = NDArray[np.uint8]
 """One row a resample, one column a unit. The chance that a unit is drawn 256 times is below 1e-490."""

@@ -14,6 +14,7 @@ from evalledger.schemas.primitives import Record, is_of_later_release
 from evalledger.schemas.report import Interval, Measurement, Provenance
 from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.sections import Section
 
 Files = Mapping[str, bytes]
 """Committed files by path. A look-up may read from disk, so take each file once and let go of it."""
@@ -124,6 +125,10 @@ class Task:
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         """Raise `Malformed` for whatever scoring would raise it for. It needs no truth."""
+
+    def sections(self, rules: Rules, report: Measurement) -> list[Section]:
+        """What a report shows beside the metrics, regions and failures that every task has."""
+        return []
 
     def largest_file(self, rules: Rules) -> int | None:
         """The most bytes that one file of predictions can need, if the rules bound that."""

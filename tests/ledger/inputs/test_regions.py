@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from evalledger.ledger.inputs.folders import unpacked, walk
-from evalledger.ledger.inputs.regions import sample_files, settle_region_predictions, settle_region_truth
+from evalledger.ledger.inputs.regions import settle_region_predictions, settle_region_truth
 from evalledger.schemas.errors import BadInput
+from evalledger.verify.tasks.registry import task_named
 from support.regions import as_json, benchmark, measure, model_card, npy, sheet, tiff, tifxyz, write_files
 from support.table_rules import changed_rules
 
@@ -109,6 +110,6 @@ def test_predictions_can_be_committed_without_the_extra(monkeypatch):
 
 
 def test_the_geometry_template_is_a_submission():
-    settled = predictions(sample_files(*GEOMETRY) | {"model.json": as_json(model_card())}, GEOMETRY)
+    settled = predictions(task_named("geometry").template(*GEOMETRY) | {"model.json": as_json(model_card())}, GEOMETRY)
     assert sorted(settled.files) == ["r1/predictions.json", "r2/predictions.json"]
     assert settled.notes == ["Left out what is no region's file: README.txt, model.json."]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.blocks import Blocks
 from evalledger.verify.stats.draws import BLOCK, generator
-from evalledger.verify.stats.numeric import Floats, Integers, row_blocks, threaded
+from evalledger.verify.stats.numeric import Floats, Integers, row_blocks
 from evalledger.verify.stats.resamples import Resamples, Weights
 
 _KEPT_WEIGHTS = 1 << 26

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalledger.schemas.report import Measurement
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.draws import linear_quantile, percentile_interval
-from evalledger.verify.stats.numeric import Flags, Floats, plain, ratio, row_blocks, threaded
+from evalledger.verify.stats.numeric import Flags, Floats, plain, ratio, row_blocks
 from evalledger.verify.stats.paired import Difference
 
 _NOISE = 1e-11

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.draws import block_sizes, generator
-from evalledger.verify.stats.numeric import Floats, Integers, threaded
+from evalledger.verify.stats.numeric import Floats, Integers
 
 _WORD_BITS = 32
 _GUIDE_BITS = 9

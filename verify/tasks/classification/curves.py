@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, run_starts, threaded
+from evalledger.verify.common.parallel import threaded
+from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, run_starts
 from evalledger.verify.stats.prefixes import Lanes, Ordering, lane_dot, map_lanes, sum_in_blocks
 from evalledger.verify.stats.resamples import Resamples
 from evalledger.verify.tasks.classification.probabilities import Probabilities

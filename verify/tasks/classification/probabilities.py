@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalledger.schemas.errors import Malformed
-from evalledger.verify.stats.numeric import Flags, Floats, Integers, ratio, row_blocks, threaded
+from evalledger.verify.common.parallel import threaded
+from evalledger.verify.stats.numeric import Flags, Floats, Integers, ratio, row_blocks
 
 USED_AS_GIVEN = 1e-8
 CLIP = 2.0**-52

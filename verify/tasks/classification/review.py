@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from evalledger.schemas.primitives import MAX_SAFE_INTEGER
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.draws import generator, linear_quantile
-from evalledger.verify.stats.numeric import Flags, Floats, Integers, row_blocks, stable_order, threaded
+from evalledger.verify.stats.numeric import Flags, Floats, Integers, row_blocks, stable_order
 from evalledger.verify.tasks.classification.probabilities import Probabilities
 from evalledger.verify.tasks.classification.settings import Review
 

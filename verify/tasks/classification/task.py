@@ -4,8 +4,10 @@ __lazy_modules__ = ["evalledger.verify.tasks.classification.scorer"]
 
 from collections.abc import Iterator
 
+from evalledger.schemas.report import Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.classification.scorer import ClassificationScorer, read_predictions
+from evalledger.verify.tasks.classification.sections import sections
 from evalledger.verify.tasks.classification.settings import METRICS, Settings, columns_of
 from evalledger.verify.tasks.interface import (
     Files,
@@ -13,6 +15,7 @@ from evalledger.verify.tasks.interface import (
     Scorer,
 )
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.sections import Section
 from evalledger.verify.tasks.tables.task import Columns, TableTask
 
 
@@ -39,3 +42,6 @@ class Classification(TableTask):
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         read_predictions(rules, items, files)
+
+    def sections(self, rules: Rules, report: Measurement) -> list[Section]:
+        return sections(rules, report)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, row_blocks, threaded
+from evalledger.verify.common.parallel import threaded
+from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, row_blocks
 from evalledger.verify.stats.v1.poisson import poisson_replicates
 from evalledger.verify.tasks.classification import confusion
 from evalledger.verify.tasks.classification.classified import Classified

@@ -11,9 +11,10 @@ from msgspec import UNSET
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.report import Bootstrap, Failure, Measurement
 from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.blocks import Blocks
 from evalledger.verify.stats.draws import generator, percentile_interval, resampled_indices
-from evalledger.verify.stats.numeric import Floats, Integers, threaded
+from evalledger.verify.stats.numeric import Floats, Integers
 from evalledger.verify.stats.sums import pairing_of_terms
 
 METHOD = "percentile bootstrap over held-out regions"

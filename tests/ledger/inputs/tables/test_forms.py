@@ -15,6 +15,7 @@ import pytest
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables import load_table, read_items
 from evalledger.ledger.inputs.tables.leaks import find_leaks
+from evalledger.verify.tasks.registry import task_named
 from support.table_reading import truth_of
 
 TRUTH = {"007": 3673.0, "NA": -0.5, "#10": 1234.5, "café 1": 2.0}
@@ -194,7 +195,7 @@ def test_two_sheets_with_tables_need_the_option(file, refused):
     ],
 )
 def test_one_column_of_ids(file, text, ids):
-    found = read_items(file(text), TableOptions(), task="none")
+    found = read_items(file(text), TableOptions(), task=task_named("none"))
     assert (found.items.ids, found.holds_truth) == (ids, False)
 
 
@@ -220,7 +221,7 @@ def test_spaces_that_are_not_in_doubt(file):
     assert truth_of(file("molecule logP\nSM02 4.09\n"), id_column="molecule", label_column="logP") == {"SM02": 4.09}
     assert truth_of(file("value\n2 150.5\n1 250.5\n"), by_position=True) == {"0": 2150.5, "1": 1250.5}
     for text in ('"cat" "dog"\n"a1" 0.9 0.1\n', '"cat";"dog"\n"a1";0,9;0,1\n', "id cat dog\na1 0.9 0.1\n"):
-        assert read_items(file(text), TableOptions(), task="none").items.ids == ["a1"]
+        assert read_items(file(text), TableOptions(), task=task_named("none")).items.ids == ["a1"]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +236,7 @@ def test_spaces_that_are_not_in_doubt(file):
 )
 def test_ids_that_name_their_classes_are_noticed_without_any_labels(file, ids, leaks):
     path = file("\n".join(["id", *ids.split()]))
-    found = read_items(path, TableOptions(), task="classification", classes=["cat", "dog"])
+    found = read_items(path, TableOptions(), task=task_named("classification"), classes=["cat", "dog"])
     assert list(find_leaks(found.truth(None))) == ["ids"] * leaks
 
 

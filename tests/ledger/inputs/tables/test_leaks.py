@@ -7,6 +7,7 @@ import pytest
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables import read_items
 from evalledger.ledger.inputs.tables.leaks import MIN_ORDERED_ITEMS, Truth, find_leaks
+from evalledger.verify.tasks.registry import task_named
 from support.shared import shared
 
 
@@ -18,7 +19,7 @@ def random():
 def leaks(ids, answers, *, task="classification", classes=None, groups=None):
     table = {"id": list(ids), "label" if task == "classification" else "value": list(answers)}
     table |= {} if groups is None else {"patient": list(groups)}
-    return list(find_leaks(read_items(table, TableOptions(), task=task, classes=classes).truth("patient")))
+    return list(find_leaks(read_items(table, TableOptions(), task=task_named(task), classes=classes).truth("patient")))
 
 
 def opaque(random, count):
@@ -116,7 +117,7 @@ def test_random_truths_raise_no_alarm(random):
 
 
 def test_real_values_raise_no_alarm():
-    found = read_items(shared("data/sampl6-logp/truth.csv"), TableOptions(), task="regression")
+    found = read_items(shared("data/sampl6-logp/truth.csv"), TableOptions(), task=task_named("regression"))
     assert find_leaks(found.truth(None)) == {}
 
 

@@ -11,6 +11,7 @@ from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables import load_table, probability_classes, read_items
 from evalledger.ledger.inputs.tables import row_pairs as pairing
 from evalledger.verify.tasks.classification.settings import Review
+from evalledger.verify.tasks.registry import task_named
 from support.shared import shared
 from support.table_reading import predicted, truth_of
 
@@ -194,7 +195,7 @@ def test_unsafe_arrays_are_refused(file, refused, data, words):
 
 def test_real_float16_probabilities_are_kept_exactly():
     path = shared("data/mnist-label-errors/mnist_test_set_pyx.float16.npy")
-    found = read_items(path.with_name("mnist.truth.csv"), PLAIN, task="classification")
+    found = read_items(path.with_name("mnist.truth.csv"), PLAIN, task=task_named("classification"))
     assert predicted(path, found.items.ids, found.classes, by_position=True) == {
         "probabilities": np.load(path).tolist()
     }

@@ -6,6 +6,7 @@ from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables import guess_task, load_table, read_items, settle_truth
 from evalledger.ledger.inputs.tables.leaks import find_leaks
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import task_named
 from support.shared import shared
 from support.table_reading import arrays, truth_of
 from support.table_rules import table_rules
@@ -25,7 +26,7 @@ def settle(source, ids="abcd", correction=False, options=PLAIN, **rules):
 
 
 def items_of(ids, labels):
-    return read_items({"id": ids, "label": labels}, PLAIN, task="classification")
+    return read_items({"id": ids, "label": labels}, PLAIN, task=task_named("classification"))
 
 
 def test_every_array_follows_the_items():
@@ -71,7 +72,7 @@ def test_too_many_regions_or_classes(refused):
 
 def test_ids_are_sorted_by_code_point():
     ids = ["\U0001f600", "\uff5e", "a", "B", "10", "9"]
-    assert read_items({"id": ids}, PLAIN, task="none").items.ids == sorted(ids)
+    assert read_items({"id": ids}, PLAIN, task=task_named("none")).items.ids == sorted(ids)
 
 
 def test_spellings_of_one_class(refused):
@@ -84,7 +85,7 @@ def test_spellings_of_one_class(refused):
 
 def test_labels_are_checked_against_declared_classes(refused):
     table = {"id": [*"ab"], "label": ["a", "A"]}
-    assert read_items(table, PLAIN, task="classification", classes=["a", "A"]).classes == ["a", "A"]
+    assert read_items(table, PLAIN, task=task_named("classification"), classes=["a", "A"]).classes == ["a", "A"]
     assert "unknown label" in str(refused(read_items, table, PLAIN, task="classification", classes=["x", "y"]))
 
 
@@ -110,7 +111,7 @@ def test_ids_that_give_labels_away(pattern, classes, expected):
 
 @pytest.mark.parametrize("name", ["semeval2018-task12/", "cellreview/", "mnist-label-errors/mnist."])
 def test_real_ids_raise_no_alarm(name):
-    found = read_items(shared(f"data/{name}truth.csv"), PLAIN, task="classification")
+    found = read_items(shared(f"data/{name}truth.csv"), PLAIN, task=task_named("classification"))
     found.items.check(in_order=True)
     assert (find_leaks(found.truth(None)), found.holds_truth) == ({}, True)
 
