@@ -8,7 +8,7 @@ import typer
 from msgspec import inspect
 
 from evalledger.schemas.errors import BadInput
-from evalledger.verify.tasks.interface import Task
+from evalledger.verify.tasks.interface import NO_FLAG, Task
 from evalledger.verify.tasks.registry import Setting, described_fields, offered_tasks, settings_among
 
 _TYPES: dict[type, type] = {
@@ -21,13 +21,17 @@ _TYPES: dict[type, type] = {
 
 def _flags_for(tasks: list[Task]) -> Any:
     """A group of options, with a method `manifest_keys`."""
-    settings = settings_among(tasks)
+    settings = [setting for setting in settings_among(tasks) if _has_flag(setting)]
     fields: list[tuple[str, Any, None]] = []
     for setting in settings:
         users = ", ".join(task.name for task in tasks if setting.name in task.settings.__struct_fields__)
         fields += _fields(setting, f" For {users}.")
     namespace = {"manifest_keys": lambda flags: _keys(settings, vars(flags))}
     return dataclasses.make_dataclass("SettingFlags", fields, namespace=namespace)
+
+
+def _has_flag(setting: Setting) -> bool:
+    return getattr(inspect.type_info(setting.annotation), "extra", None) != NO_FLAG
 
 
 def _fields(setting: Setting, users: str, prefix: str = "") -> Iterator[tuple[str, Any, None]]:

@@ -26,6 +26,8 @@ Recomputed = Literal["full", "aggregate", "none"]
 """How much of a score an audit recomputes: all of it, only the mean of figures from elsewhere, or nothing."""
 Incoherence = tuple[str, str]
 """A manifest key, and what is wrong with it."""
+NO_FLAG = {"flag": False}
+"""The `extra` of a setting that the reader fills in: a manifest key with no flag."""
 
 
 class MetricTraits(NamedTuple):

@@ -28,7 +28,7 @@ class ClassificationScorer:
     def __init__(self, rules: Rules, items: Items, truth: Files) -> None:
         settings = settings_of(rules, Settings)
         self._rules, self._items, self._classes = rules, items, settings.classes or []
-        table, layout = read_truth(settings, truth, len(items), "label.npy")
+        table, layout = read_truth(rules, columns_of(rules), truth, len(items))
         labels = table.codes("label.npy", len(self._classes))
         self._rows = phases(rules, METRICS, items, layout)
         self._labels = {rows: rows.pick(labels) for rows in self._rows.values()}

@@ -1,5 +1,6 @@
 """The settings and the metrics of task `classification`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -8,7 +9,7 @@ from evalledger.schemas.manifest import MAX_CLASSES, SeedInput
 from evalledger.schemas.primitives import Record, Text
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import CORRELATION, LOSS, SHARE, MetricTraits, settings_of
-from evalledger.verify.tasks.tables.task import Columns, TableSettings
+from evalledger.verify.tasks.tables.task import Columns, TableSettings, common_columns
 
 METRICS = {
     "accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
@@ -23,6 +24,13 @@ METRICS = {
 }
 OF_LABELS = ("accuracy", "macro_f1", "balanced_accuracy", "mcc")
 """The metrics that need no probabilities."""
+OF_RANKS = ("roc_auc", "average_precision")
+"""The metrics that need only the order of the scores."""
+
+_OPPOSITES = {
+    *(("0", "1"), ("-1", "1"), ("-1", "+1"), ("0.0", "1.0"), ("-1.0", "1.0"), ("-", "+")),
+    *(("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")),
+}
 
 
 class Review(Record):
@@ -44,6 +52,9 @@ class Settings(TableSettings):
         Annotated[list[Text], Meta(min_length=2, max_length=MAX_CLASSES)] | None,
         Meta(description="The classes, in order."),
     ] = None
+    positive_class: Annotated[
+        Text | None, Meta(description="The class that f1, precision, recall and a lone column of scores are about.")
+    ] = None
     probability_tolerance: Annotated[float, Meta(ge=0, le=0.5, description="How far from 1 a row may sum.")] = 0.05
     review: Annotated[Review | None, Meta(description="Add the review queue to each report.")] = None
 
@@ -54,4 +65,20 @@ def columns_of(rules: Rules) -> Columns:
         need = "the review queue"
     elif rules.primary_metric and rules.primary_metric.name not in OF_LABELS:
         need = "the primary metric"
-    return Columns(settings.group_by, settings.classes, settings.probability_tolerance, need)
+    of_ranks = rules.primary_metric is not None and rules.primary_metric.name in OF_RANKS and not settings.review
+    return replace(
+        common_columns(settings),
+        classes=settings.classes,
+        positive_class=settings.positive_class,
+        probability_tolerance=settings.probability_tolerance,
+        probabilities_needed_by=need,
+        takes_scores=of_ranks and len(settings.classes or ()) == 2 and settings.positive_class is not None,
+    )
+
+
+def evident_positive(classes: list[str]) -> str | None:
+    """The positive one of two classes, if their names leave no doubt."""
+    for negative, positive in (classes, classes[::-1]) if len(classes) == 2 else ():
+        if (negative.lower(), positive.lower()) in _OPPOSITES:
+            return positive
+    return None

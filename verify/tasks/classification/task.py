@@ -3,12 +3,14 @@
 __lazy_modules__ = ["evalledger.verify.tasks.classification.scorer"]
 
 from collections.abc import Iterator
+from typing import Any
 
+from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.report import Measurement
-from evalledger.schemas.v2.rules import Rules
+from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.classification.scorer import ClassificationScorer, read_predictions
 from evalledger.verify.tasks.classification.sections import sections
-from evalledger.verify.tasks.classification.settings import METRICS, Settings, columns_of
+from evalledger.verify.tasks.classification.settings import METRICS, Settings, columns_of, evident_positive
 from evalledger.verify.tasks.interface import (
     Files,
     Incoherence,
@@ -29,6 +31,11 @@ class Classification(TableTask):
 
     def columns(self, rules: Rules) -> Columns:
         return columns_of(rules)
+
+    def resolve(self, manifest: BaseManifest, settings: dict[str, Any]) -> TaskRules:
+        if positive := evident_positive(settings.get("classes", [])):
+            settings = {"positive_class": positive} | settings
+        return super().resolve(manifest, settings)
 
     def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
         if not (classes := columns_of(rules).classes):

@@ -22,7 +22,7 @@ from evalledger.verify.tasks.regression import concordance, moments
 from evalledger.verify.tasks.regression.metrics import METRICS
 from evalledger.verify.tasks.tables.rows import phases
 from evalledger.verify.tasks.tables.settled import SettledTable, read_truth, refuse_unknown
-from evalledger.verify.tasks.tables.task import TableSettings
+from evalledger.verify.tasks.tables.task import TargetSettings, common_columns
 
 # Each metric's estimate and its replicates.
 _OF_VALUES = {"r2": (moments.r2, moments.r2_replicates), "pearson": (moments.pearson, moments.pearson_replicates)}
@@ -89,7 +89,7 @@ class _Regressed:
 class RegressionScorer:
     def __init__(self, rules: Rules, items: Items, truth: Files) -> None:
         self._items = items
-        table, layout = read_truth(settings_of(rules, TableSettings), truth, len(items), "value.npy")
+        table, layout = read_truth(rules, common_columns(settings_of(rules, TargetSettings)), truth, len(items))
         values = table.values("value.npy")
         self._rows = phases(rules, METRICS, items, layout)
         self._truth = {rows: _Column(rows.pick(values)) for rows in self._rows.values()}

@@ -11,12 +11,13 @@ from evalledger.verify.tasks.interface import (
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regression.metrics import METRICS
 from evalledger.verify.tasks.regression.scorer import RegressionScorer, read_predictions
-from evalledger.verify.tasks.tables.task import TableTask
+from evalledger.verify.tasks.tables.task import TableTask, TargetSettings
 
 
 class Regression(TableTask):
     name = "regression"
     versions = (2,)
+    settings = TargetSettings
     metrics = METRICS
 
     def scorer(self, rules: Rules, items: Items, truth: Files) -> Scorer:

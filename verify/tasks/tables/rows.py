@@ -50,7 +50,7 @@ class ScoredRows:
         self._rules, self._primary, self._items, self._layout = rules, primary_metric(rules, known), items, layout
         self._traits = known[self._primary.name]
         self._split: Literal["public", "private"] | None = None
-        counted = np.ones(len(items), dtype=bool) if layout.excluded is None else ~layout.excluded
+        counted = np.ones(len(items), dtype=bool) if layout.uncounted is None else ~layout.uncounted
         if layout.private is not None:
             self._split = "private" if final else "public"
             counted &= layout.private == final
@@ -108,8 +108,9 @@ class ScoredRows:
         return [Failure(ids[position], "missing", "no prediction") for position in positions.tolist()]
 
     def _by_region(self, paired: Paired | None, missing: Flags | None) -> list[dict[str, Any]]:
+        assert self._layout.regions is not None
         results = []
-        for name, rows in zip(self._layout.region_names, self._region_rows, strict=True):
+        for name, rows in zip(self._layout.regions.names, self._region_rows, strict=True):
             part = paired.subset(rows) if paired is not None and len(rows) else None
             estimate = self._estimate(part, None if missing is None else missing[rows], self._primary.name)
             results.append({"id": name, "n": len(rows), "estimate": estimate})
@@ -118,8 +119,8 @@ class ScoredRows:
     @cached_property
     def _region_rows(self) -> list[Integers]:
         assert self._layout.regions is not None
-        regions = self.pick(self._layout.regions)
-        sizes = np.bincount(regions, minlength=len(self._layout.region_names))
+        regions = self.pick(self._layout.regions.codes)
+        sizes = np.bincount(regions, minlength=len(self._layout.regions.names))
         return np.split(stable_order(regions), np.cumsum(sizes)[:-1])
 
 

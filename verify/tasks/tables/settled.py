@@ -1,32 +1,43 @@
-"""Reading settled tables. Whoever made the files may have lied, so nothing in them is taken on trust."""
+"""Reads and checks the arrays of a settled table. Whoever made them may have lied."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from numpy.typing import NDArray
 
 from evalledger.schemas.errors import Malformed
+from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.stats.numeric import Flags, Floats, Integers
 from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, decode_array
 from evalledger.verify.tasks.interface import Files
-from evalledger.verify.tasks.tables.task import TableSettings
+from evalledger.verify.tasks.tables.task import Columns
 
 MAX_MAGNITUDE = 1e100
 
 
-class SettledTable:
-    """The arrays of a truth or a submission. `absent` flags the rows at which all the others must hold 0."""
+class Parts(NamedTuple):
+    """A division of the rows, into regions or subtasks."""
 
-    def __init__(self, files: Files, n: int, known: Collection[str], absent: str) -> None:
-        refuse_unknown(files, {*known, absent})
-        self.files, self.n, self._absent_name = files, n, absent
+    codes: Integers
+    names: list[str]
+
+
+class SettledTable:
+    """The arrays of a truth or a submission. The files `absent` flag rows at which all the others must hold 0."""
+
+    def __init__(
+        self, files: Files, n: int, known: Collection[str], absent: str, also_absent: str | None = None
+    ) -> None:
+        names = [name for name in (absent, also_absent) if name and name in files]
+        refuse_unknown(files, {*known, *names})
+        self.files, self.n, self._absent_name = files, n, " or ".join(names)
         self.absent: Flags | None = None
-        if absent in files:
-            self.absent = self.flags(absent)
-            if not self.absent.any():
-                raise Malformed(f"{absent} flags no row")
+        for name in names:
+            if not (flags := self.flags(name)).any():
+                raise Malformed(f"{name} flags no row")
+            self.absent = flags if self.absent is None else self.absent | flags
 
     def flags(self, name: str) -> Flags:
         return self.array(name, FLAGS)
@@ -37,8 +48,8 @@ class SettledTable:
             raise Malformed(f"{name} holds a code that is negative, or not below {limit}")
         return codes
 
-    def values(self, name: str) -> Floats:
-        values = self.array(name, VALUES)
+    def values(self, name: str, *columns: int) -> Floats:
+        values = self.array(name, VALUES, *columns)
         if not (values.min(initial=0) >= -MAX_MAGNITUDE and values.max(initial=0) <= MAX_MAGNITUDE):
             raise Malformed(f"{name} holds a value that is not a number of magnitude at most {MAX_MAGNITUDE}")
         return values
@@ -60,36 +71,51 @@ def refuse_unknown(files: Files, known: Collection[str]) -> None:
         raise Malformed(f"these rules have no place for the file {unknown[0][:200]!r}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     """What a truth says about its rows, other than the answers."""
 
-    excluded: Flags | None
-    private: Flags | None
-    groups: Integers | None
-    regions: Integers | None
-    region_names: list[str]
+    uncounted: Flags | None = None
+    """The rows that are unscored, or that a correction leaves out."""
+    private: Flags | None = None
+    groups: Integers | None = None
+    weights: Floats | None = None
+    regions: Parts | None = None
+    subtasks: Parts | None = None
 
 
-def read_truth(settings: TableSettings, files: Files, n: int, answers: str) -> tuple[SettledTable, Layout]:
-    known = [answers, "private.npy", "region.npy", "regions.json", *(["group.npy"] if settings.group_by else [])]
-    table = SettledTable(files, n, known, absent="excluded.npy")
-    has_regions = "region.npy" in files or "regions.json" in files
-    names = _region_names(table.read("regions.json"), n) if has_regions else []
+def read_truth(rules: Rules, columns: Columns, files: Files, n: int) -> tuple[SettledTable, Layout]:
+    """The answers are left in the table, for the task to read."""
+    known = [columns.answers[0], "private.npy", "region.npy", "regions.json"]
+    known += ["group.npy"] * bool(columns.group_by) + ["weight.npy"] * bool(columns.weight_column)
+    is_v1 = rules.rules_version == 1
+    known += [] if is_v1 else ["subtask.npy", "subtasks.json"]
+    table = SettledTable(files, n, known, absent="excluded.npy", also_absent=None if is_v1 else "unscored.npy")
     return table, Layout(
-        excluded=table.absent,
+        uncounted=table.absent,
         private=table.flags("private.npy") if "private.npy" in files else None,
-        groups=table.codes("group.npy", n) if settings.group_by else None,
-        regions=table.codes("region.npy", len(names)) if has_regions else None,
-        region_names=names,
+        groups=table.codes("group.npy", n) if columns.group_by else None,
+        weights=_weights(table) if columns.weight_column else None,
+        regions=_parts(table, "region", required=False),
+        subtasks=_parts(table, "subtask", required=bool(columns.subtask_column)),
     )
 
 
-def _region_names(data: bytes, n: int) -> list[str]:
+def _weights(table: SettledTable) -> Floats:
+    weights = table.values("weight.npy")
+    if weights.min(initial=0) < 0:
+        raise Malformed("weight.npy holds a negative weight")
+    return weights
+
+
+def _parts(table: SettledTable, kind: str, *, required: bool) -> Parts | None:
+    codes, listed = f"{kind}.npy", f"{kind}s.json"
+    if not (required or codes in table.files or listed in table.files):
+        return None
     try:
-        names = msgspec.json.decode(data, type=list[str])
+        names = msgspec.json.decode(table.read(listed), type=list[str])
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise Malformed("regions.json is not a JSON list of names") from error
-    if len(names) > n or len(set(names)) != len(names):
-        raise Malformed("regions.json repeats a name, or lists more regions than there are items")
-    return names
+        raise Malformed(f"{listed} is not a JSON list of names") from error
+    if len(names) > table.n or len(set(names)) != len(names):
+        raise Malformed(f"{listed} repeats a name, or lists more {kind}s than there are items")
+    return Parts(table.codes(codes, len(names)), names)

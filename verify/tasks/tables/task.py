@@ -1,20 +1,19 @@
-"""The base of tasks whose input is a table, and what they tell its reader."""
+"""The base class of tasks whose input is a table, their settings, and what they ask of the reader."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from evalledger.schemas.manifest import Leak
+from evalledger.schemas.manifest import MAX_CLASSES, Leak
 from evalledger.schemas.primitives import Record, Text
 from evalledger.schemas.v2.rules import Rules
-from evalledger.verify.tasks.interface import (
-    Incoherence,
-    Task,
-    settings_of,
-)
+from evalledger.verify.tasks.interface import NO_FLAG, Incoherence, Task, settings_of
 
 _ARRAY_HEADER_BYTES = 4096
+
+Names = Annotated[list[Text], Meta(min_length=1, max_length=MAX_CLASSES)]
 
 
 class TableSettings(Record):
@@ -22,21 +21,73 @@ class TableSettings(Record):
         Text | None,
         Meta(description="A truth column of groups, such as patients. Intervals and splits keep each whole."),
     ] = None
+    weight_column: Annotated[Text | None, Meta(description="A truth column that says how much each row counts.")] = None
+    unscored_label: Annotated[
+        Text | None, Meta(description="The answer that marks a row of the truth as not scored, such as -1.")
+    ] = None
+    subtask_column: Annotated[
+        Text | None, Meta(description="A truth column of subtasks, each with its own figures. Default: subtask.")
+    ] = None
+    average: Annotated[
+        Literal["micro", "macro"] | None,
+        Meta(description="Score all rows together (micro, the default), or take the mean over subtasks (macro)."),
+    ] = None
+    missing: Annotated[
+        Literal["fail", "wrong"] | None,
+        Meta(description="A missing answer bars ranking (fail, the default), or counts as a wrong one (wrong)."),
+    ] = None
+    id_columns: Annotated[Names | None, Meta(description="The truth's columns of ids.", extra=NO_FLAG)] = None
+    answer_column: Annotated[Text | None, Meta(description="The truth's column of answers.", extra=NO_FLAG)] = None
 
 
-class Columns(NamedTuple):
-    """What the reader must find in a table: for each item one of `classes`, or without them a number."""
+class TargetSettings(TableSettings):
+    targets: Annotated[Names | None, Meta(description="The columns of answers, if there are several.")] = None
 
-    group_by: str | None
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """What the reader must find in a table: for each item one of `classes`, or else one number or several."""
+
+    id_columns: list[str] | None = None
+    answer_column: str | None = None
+    group_by: str | None = None
+    weight_column: str | None = None
+    subtask_column: str | None = None
+    unscored_label: str | None = None
+    allows_missing: bool = False
+    """The rules count a missing answer as wrong, so predictions may leave rows out."""
     classes: list[str] | None = None
+    positive_class: str | None = None
     probability_tolerance: float = 0.0
     probabilities_needed_by: str | None = None
     """What cannot do with a bare label, in words."""
+    takes_scores: bool = False
+    """Raw scores of `positive_class`, as `scores.npy`, will do in place of probabilities."""
+    targets: list[str] | None = None
+    """With these, `value.npy` has a column for each, in truth and predictions alike."""
+    binary_targets: bool = False
+    """Each target is 0 or 1 in the truth, and a probability in predictions."""
+    levels: list[float] | None = None
+    """The quantile levels that a prediction gives."""
 
     @property
     def answers(self) -> tuple[str, str]:
         """The file name and the type of the truth's array."""
         return ("label.npy", "<i4") if self.classes else ("value.npy", "<f8")
+
+
+def common_columns(settings: TableSettings) -> Columns:
+    """The part that every table task shares. A task adds its own with `dataclasses.replace`."""
+    return Columns(
+        id_columns=settings.id_columns,
+        answer_column=settings.answer_column,
+        group_by=settings.group_by,
+        weight_column=settings.weight_column,
+        subtask_column=settings.subtask_column or ("subtask" if settings.average == "macro" else None),
+        unscored_label=settings.unscored_label,
+        allows_missing=settings.missing == "wrong",
+        targets=settings.targets if isinstance(settings, TargetSettings) else None,
+    )
 
 
 class TableTask(Task):
@@ -47,12 +98,16 @@ class TableTask(Task):
     leak_checks: ClassVar[tuple[Leak, ...]] = ("ids", "order")
 
     def columns(self, rules: Rules) -> Columns:
-        return Columns(settings_of(rules, self.settings).group_by)
+        return common_columns(settings_of(rules, self.settings))
 
     def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
         if rules.items is None:
             yield "items", "name the table of items"
+        if (targets := self.columns(rules).targets) and len(set(targets)) != len(targets):
+            yield "targets", "a target is repeated"
         yield from super().incoherences(rules)
 
     def largest_file(self, rules: Rules) -> int:
-        return _ARRAY_HEADER_BYTES + 8 * rules.item_count * len(self.columns(rules).classes or [None])
+        columns = self.columns(rules)
+        width = len(columns.classes or columns.targets or [None]) * len(columns.levels or [None])
+        return _ARRAY_HEADER_BYTES + 8 * rules.item_count * width
