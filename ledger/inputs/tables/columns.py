@@ -80,13 +80,18 @@ def named_column(table: Table, name: str, asked_by: str) -> Column:
     return _only(table, found, "Rename one of them.")
 
 
+def names_in(table: Table, given: str) -> list[str]:
+    """The names in a flag's value. Commas part them, unless a column has the whole as its name."""
+    return [given] if columns_like(table, given) else [name.strip() for name in given.split(",")]
+
+
 def columns_like(table: Table, name: str) -> list[Column]:
     key = header_key(name)
     return [column for column in table.columns if header_key(column.name) == key]
 
 
 def without(columns: Sequence[Column], taken: Sequence[Column | None]) -> list[Column]:
-    used = set(map(id, taken))
+    used = {id(part) for column in taken if column is not None for part in column.parts or [column]}
     return [column for column in columns if id(column) not in used]
 
 

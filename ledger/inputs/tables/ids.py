@@ -16,9 +16,12 @@ from evalledger.ledger.inputs.tables.columns import (
     header_key,
     header_of,
     is_unnamed,
+    named_column,
+    names_in,
     without,
 )
 from evalledger.ledger.inputs.tables.findings import Findings, shown, where
+from evalledger.ledger.inputs.tables.keys import key_column
 from evalledger.ledger.inputs.tables.table import Column, Table
 
 ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
@@ -48,7 +51,8 @@ def find_ids(table: Table, options: TableOptions) -> Column | None:
 
 def for_predictions(table: Table, options: TableOptions) -> TableOptions:
     """One set of options serves truth and predictions, and a submission template heads its ids with `id`."""
-    if options.id_column is not None and not columns_like(table, options.id_column) and columns_like(table, "id"):
+    names = names_in(table, options.id_column) if options.id_column else []
+    if not all(columns_like(table, name) for name in names) and columns_like(table, "id"):
         return replace(options, id_column=None)
     return options
 
@@ -82,8 +86,10 @@ def report_damage(unknown: pl.Series, missing: pl.Series, findings: Findings) ->
 
 
 def _named_ids(table: Table, options: TableOptions) -> Column | None:
-    column = find_column(table, ID, options.id_column)
-    if column is None or options.id_column is not None or header_key(column.name) == "id":
+    if options.id_column is not None:
+        return key_column([named_column(table, name, ID.flag) for name in names_in(table, options.id_column)])
+    column = find_column(table, ID)
+    if column is None or header_key(column.name) == "id":
         return column
     # Ids are published for good, so `Name` must not win over `PassengerId` by default.
     for rival in without(table.columns, [column]):

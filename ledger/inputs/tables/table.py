@@ -26,6 +26,8 @@ class Column:
     """Gives the text of a column that was parsed straight to numbers."""
     numbers: pl.Series | None = None
     """In a column of both text and numbers, the numbers."""
+    parts: tuple[Column, ...] = ()
+    """The columns that a key of several was joined from."""
 
     def text(self) -> pl.Series:
         if self.written:

@@ -43,7 +43,7 @@ class Named(NamedTuple):
 def named_by(cells: Sequence[str], options: TableOptions) -> Named:
     """What these cells would name, if they were a header."""
     keys = [header_key(cell) for cell in cells]
-    given_id = {header_key(options.id_column)} if options.id_column else set()
+    given_id = {*map(header_key, [options.id_column, *options.id_column.split(",")])} if options.id_column else set()
     given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
     ids = any(key in given_id or ID.knows(key) for key in keys) or any(map(ends_in_id, cells))
     answers = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
