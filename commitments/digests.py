@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import IO
@@ -14,8 +14,7 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.primitives import Digest, ListedFile
 
 CHUNK = 1 << 20
-_FILE_CHUNK = 120 << 10  # stays in the cache, and below the size at which malloc asks the kernel each time
-_MAX_BATCH = 128
+FILE_CHUNK = 120 << 10  # stays in the cache, and below the size at which malloc asks the kernel each time
 _NOT_PLAIN = re.compile(r"\\|/\.{0,2}/|^/[A-Za-z]:/")  # a backslash, an empty or dotted part, a drive
 
 FilePath = str | os.PathLike[str]
@@ -44,40 +43,7 @@ def digest_of_chunks(parts: Iterable[bytes]) -> Digest:
 
 def digest_of_file(path: FilePath) -> Digest:
     with open(path, "rb", buffering=0) as stream:
-        return digest_of_chunks(iter(partial(stream.read, _FILE_CHUNK), b""))
-
-
-def _contents_if_small(path: FilePath) -> bytes | None:
-    # A file object costs more system calls than a small file takes to hash.
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        start = os.read(descriptor, _FILE_CHUNK)
-        return None if os.read(descriptor, 1) else start
-    finally:
-        os.close(descriptor)
-
-
-def list_files(files: Mapping[str, FilePath], advance: Callable[[int], None] = lambda _: None) -> list[ListedFile]:
-    """Hash files, given by the path each is to be listed under, on every core. `advance` hears of files done."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    names = sorted(files)
-    workers = os.cpu_count() or 1
-    # One future per small file would cost more than hashing it.
-    batch_size = max(1, min(_MAX_BATCH, len(names) // (workers * 8)))
-
-    def hash_batch(start: int) -> list[ListedFile]:
-        # Threads that read and hash by turns spend half their time handing each other the interpreter's lock.
-        batch = {name: _contents_if_small(files[name]) for name in names[start : start + batch_size]}
-        digests = [digest_of_file(files[name]) if data is None else digest_of(data) for name, data in batch.items()]
-        return [ListedFile(name, digest.sha256, digest.size) for name, digest in zip(batch, digests, strict=True)]
-
-    listed: list[ListedFile] = []
-    with ThreadPoolExecutor(workers) as pool:
-        for batch in pool.map(hash_batch, range(0, len(names), batch_size)):
-            listed += batch
-            advance(len(batch))
-    return listed
+        return digest_of_chunks(iter(partial(stream.read, FILE_CHUNK), b""))
 
 
 def encode_file_list(files: Sequence[ListedFile]) -> bytes:

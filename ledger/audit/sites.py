@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint, parse_checkpoint
 from evalledger.commitments.keys import parse_vkey
-from evalledger.ledger.audit.targets import audit_bundle
 from evalledger.ledger.net.tiles import Survey, prefix_root, survey
 from evalledger.ledger.net.transport import Published, Transport
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import Refused
+from evalledger.verify.audit.entry import audit_bundle
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.steps import AuditOptions
 from evalledger.verify.audit.trust import Trust

@@ -14,12 +14,13 @@ from evalledger.ledger.system.progress import progress
 from evalledger.schemas import bundle
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem
 from evalledger.verify.audit.bundle import BundleSource
+from evalledger.verify.audit.entry import audit_bundle, verdict_on
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.receipt import audit_receipt
 from evalledger.verify.audit.steps import AuditOptions, audit
 from evalledger.verify.audit.trust import Trust
 from evalledger.verify.audit.verdict import Verdict
-from evalledger.verify.common.archives import Archive, is_clutter
+from evalledger.verify.common.archives import is_clutter
 from evalledger.verify.results.examiner import Examiner
 lazy from evalledger.ledger.audit.extraction import extracting
 lazy from evalledger.ledger.audit.sites import audit_site, audit_url
@@ -101,20 +102,6 @@ def _audit_target(target: PathLike | None, trust: Trust, options: AuditOptions, 
 
 def _is_site(folder: Path) -> bool:
     return (folder / "benchmarks.json").exists() and find_ledger(folder) is None
-
-
-def audit_bundle(stream: IO[bytes], trust: Trust, options: AuditOptions | None = None) -> Verdict:
-    try:
-        return audit(BundleSource(Archive(stream)), trust, options)
-    except EvalLedgerError as error:
-        return verdict_on(error)
-
-
-def verdict_on(error: EvalLedgerError) -> Verdict:
-    """The verdict on an input that cannot even be opened."""
-    findings = Findings()
-    findings.error(error, "input-damaged")
-    return Verdict(findings.status, findings.as_list())
 
 
 def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathLike | None) -> Verdict:

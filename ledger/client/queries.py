@@ -26,8 +26,8 @@ from evalledger.verify.common.archives import Archive
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard
 from evalledger.verify.tasks.registry import task_label
-lazy from evalledger.ledger.audit.targets import audit_bundle
 lazy from evalledger.ledger.inputs.submission_check import sample_submission
+lazy from evalledger.verify.audit.entry import audit_bundle
 
 _NEXT = {
     "published": "status {0}",

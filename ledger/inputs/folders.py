@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalledger.commitments.digests import digest_of_file, encode_file_list, list_files, sha256_hex
+from evalledger.commitments.digests import digest_of_file, encode_file_list, sha256_hex
+from evalledger.ledger.inputs.file_hashes import list_files
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.schemas.primitives import Digest, ListedFile

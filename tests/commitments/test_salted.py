@@ -4,8 +4,9 @@ import hmac
 import pytest
 import rfc8785
 
-from evalledger.commitments.digests import CHUNK, list_files
+from evalledger.commitments.digests import CHUNK
 from evalledger.commitments.salted import commitment_to, new_opening
+from evalledger.ledger.inputs.file_hashes import list_files
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile

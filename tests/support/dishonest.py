@@ -32,7 +32,6 @@ from evalledger.commitments.receipts import Receipt
 from evalledger.commitments.salted import commitment_to
 from evalledger.commitments.signing_keys import SigningKey
 from evalledger.commitments.text_codecs import to_base64
-from evalledger.ledger.audit.targets import audit_bundle
 from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA
 from evalledger.schemas import bundle, entries
 from evalledger.schemas.entries import LEDGER_SUBJECT, OPERATOR, ZERO_HASH
@@ -42,6 +41,7 @@ from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile, format_time
 from evalledger.schemas.v1 import rules as v1
 from evalledger.verify.audit.bundle import encode_statement
+from evalledger.verify.audit.entry import audit_bundle
 from evalledger.verify.audit.steps import AuditOptions
 from evalledger.verify.audit.trust import Trust
 from evalledger.verify.lifecycle.admission import rounded_summary

@@ -1,59 +1,72 @@
-"""Work on many submissions at once, on every core, holding only a few results at a time."""
+"""The thread pool: a parallel `map` that keeps its order. Hashing and NumPy release the GIL, so threads are enough."""
+
+__lazy_modules__ = ["concurrent.futures"]
 
 import os
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
 
-_MAX_THREADS = 4  # each holds a block of work in memory
+MAX_WORKERS = 4  # each holds a whole submission, or a block of work, in memory
 _WORTH_THREADS = 1 << 21
-MAX_WORKERS = 4  # each holds a whole submission in memory
+
+_pool: ContextVar[Executor | None] = ContextVar("pool")
 
 
-def in_parallel[T, R](work: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
-    """`map`, in order. Hashing and NumPy release the interpreter's lock, so threads are enough."""
-    workers = min(os.cpu_count() or 1, MAX_WORKERS, len(tasks))
+@contextmanager
+def using_pool(pool: Executor | None) -> Iterator[None]:
+    """Run all parallel work inside the block on `pool`, or with None on the calling thread alone.
+
+    Outside such a block each map starts threads of its own.
+    """
+    with _pool.set(pool):
+        yield
+
+
+def own_threads() -> int:
+    """How many threads may be started here: one for each core, or 1, which is the caller's, inside `using_pool`."""
+    return 1 if _pool in copy_context() else os.cpu_count() or 1
+
+
+def in_parallel[T, R](
+    work: Callable[[T], R], tasks: Iterable[T], *, workers: int = MAX_WORKERS, ahead: int = 2
+) -> Iterator[R]:
+    """`map` on up to `workers` threads, with at most `ahead` tasks or results held for each. Calls may be nested."""
+    if isinstance(tasks, Sized):
+        workers = min(workers, len(tasks))
+    if (given := _pool.get(None)) is None:
+        workers = min(workers, own_threads())
     if workers < 2:
         yield from map(work, tasks)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    running: deque[tuple[Future[R], T]] = deque()
 
-    with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[R]] = deque()
-        for task in tasks:
-            running.append(pool.submit(work, task))
-            if len(running) > 2 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+    def on_given_pool(task: T) -> R:
+        with using_pool(given):  # a thread does not inherit its caller's context
+            return work(task)
+
+    def oldest() -> R:
+        future, task = running.popleft()
+        # Waiting for a task that has not begun would deadlock a pool whose threads are all waiting.
+        return work(task) if given and future.cancel() else future.result()
+
+    with nullcontext(given) if given else ThreadPoolExecutor(workers) as pool:
+        try:
+            for task in tasks:
+                running.append((pool.submit(on_given_pool if given else work, task), task))
+                if len(running) > ahead * workers:
+                    yield oldest()
+            while running:
+                yield oldest()
+        finally:
+            wait([future for future, _ in running if not future.cancel()])
 
 
 def threaded[T, R](function: Callable[[T], R], tasks: Iterable[T], *, size: int) -> list[R]:
-    """`function` of each task, in order. `size` is the number of values that the whole job goes through.
+    """`in_parallel` as a list, for blocks that may be large and made on demand.
 
-    A task is taken from `tasks` only when a thread is free for it, so they may be large and made on demand.
+    `size` is the number of values that the whole job goes through. A small job is not worth a thread.
     """
-    threads = min(_MAX_THREADS, os.cpu_count() or 1)
-    if threads == 1 or size < _WORTH_THREADS:
-        return [function(task) for task in tasks]
-    pending, taking, stopped = enumerate(tasks), threading.Lock(), threading.Event()
-    results: dict[int, R] = {}
-
-    def work() -> None:
-        try:
-            while not stopped.is_set():
-                with taking:
-                    taken = next(pending, None)
-                if taken is None:
-                    return
-                results[taken[0]] = function(taken[1])
-        finally:
-            stopped.set()  # an error or an interrupt ends the other threads too
-
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(work) for _ in range(threads - 1)]
-        work()
-    for other in others:
-        other.result()
-    return [results[index] for index in range(len(results))]
+    return list(in_parallel(function, tasks, workers=MAX_WORKERS if size >= _WORTH_THREADS else 1, ahead=1))

@@ -75,13 +75,12 @@ def test_distances_agree_with_scipy_whatever_the_shape(case):
 def test_the_sweep_finds_every_close_pair_in_a_small_table():
     # With few slots, runs often cross the table's end.
     draw = np.random.default_rng(0)
-    with nearest.ThreadPoolExecutor(1) as pool:
-        for _ in range(200):
-            first, second = draw.random((2, 3, 6)) * 4 - 2
-            squared = cdist(first.T, second.T, "sqeuclidean")
-            squared[squared > 1] = np.inf
-            forward, backward = nearest._sweep(first, second, 1.0, pool)
-            np.testing.assert_allclose(np.append(forward, backward), np.append(squared.min(1), squared.min(0)))
+    for _ in range(200):
+        first, second = draw.random((2, 3, 6)) * 4 - 2
+        squared = cdist(first.T, second.T, "sqeuclidean")
+        squared[squared > 1] = np.inf
+        forward, backward = nearest._sweep(first, second, 1.0)
+        np.testing.assert_allclose(np.append(forward, backward), np.append(squared.min(1), squared.min(0)))
 
 
 def test_a_vertex_on_the_tolerance_is_covered():

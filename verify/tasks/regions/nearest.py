@@ -6,12 +6,11 @@ serves both directions. A few stragglers get wider sweeps, and a k-d tree answer
 """
 
 import math
-import os
-from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evalledger.verify.common.parallel import in_parallel, own_threads
 from evalledger.verify.tasks.regions.adapter import optional
 
 Points = NDArray[np.float64]
@@ -40,23 +39,23 @@ def squared_distances(first: Points, second: Points) -> Distances:
 def nearest_distances(first: Points, second: Points, tolerance: float) -> tuple[Distances, Distances]:
     """For each set, its points' distances in ascending order. Which side of `tolerance` each lies on is exact."""
     radius = _sweep_radius(first, second)
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool, ThreadPoolExecutor(2) as directions:
 
-        def finish(points: Points, others: Points, squared: Distances) -> Distances:
-            pending = np.flatnonzero(np.isinf(squared))
-            for wider in (2 * radius, 4 * radius) if radius else ():
-                few = 0 < pending.size < _STRAGGLERS * squared.size
-                if few and (found := _sweep(points.take(pending, axis=1), others, wider, pool)):
-                    squared[pending] = found[0]
-                    pending = pending[np.isinf(found[0])]
-            if pending.size:
-                squared[pending] = _ask_tree(points.take(pending, axis=1), others, tolerance)
-            squared.sort()
-            return np.sqrt(squared, out=squared)
+    def finish(points: Points, others: Points, squared: Distances) -> Distances:
+        pending = np.flatnonzero(np.isinf(squared))
+        for wider in (2 * radius, 4 * radius) if radius else ():
+            few = 0 < pending.size < _STRAGGLERS * squared.size
+            if few and (found := _sweep(points.take(pending, axis=1), others, wider)):
+                squared[pending] = found[0]
+                pending = pending[np.isinf(found[0])]
+        if pending.size:
+            squared[pending] = _ask_tree(points.take(pending, axis=1), others, tolerance)
+        squared.sort()
+        return np.sqrt(squared, out=squared)
 
-        swept = _sweep(first, second, radius, pool) if radius else None
-        squared = swept or (np.full(first.shape[1], np.inf), np.full(second.shape[1], np.inf))
-        forward, backward = directions.map(finish, (first, second), (second, first), squared)
+    swept = _sweep(first, second, radius) if radius else None
+    squared = swept or (np.full(first.shape[1], np.inf), np.full(second.shape[1], np.inf))
+    directions = [(first, second, squared[0]), (second, first, squared[1])]
+    forward, backward = in_parallel(lambda each: finish(*each), directions)
     return forward, backward
 
 
@@ -72,7 +71,7 @@ def _without_heaps(points: Points) -> Points:
 def _ask_tree(points: Points, others: Points, tolerance: float) -> Distances:
     spatial = optional("scipy.spatial", "scoring surfaces")
     tree = spatial.cKDTree(_without_heaps(others).T, leafsize=32, balanced_tree=False, compact_nodes=False)
-    squared = squared_distances(points, tree.data[tree.query(points.T, workers=-1)[1]].T)
+    squared = squared_distances(points, tree.data[tree.query(points.T, workers=own_threads())[1]].T)
     # The tree's own rounding may have picked the wrong one of two neighbours that straddle the tolerance.
     distances, reach = np.sqrt(squared), tolerance * (1 + _ROUNDING)
     for index in np.flatnonzero((distances > tolerance) & (distances <= reach)):
@@ -95,7 +94,7 @@ def _sweep_radius(first: Points, second: Points) -> float | None:
     return max(0.72 * math.sqrt(min(steps)), extent * 2.0**-30, 1e-100)
 
 
-def _sweep(first: Points, second: Points, radius: float, pool: Executor) -> tuple[Distances, Distances] | None:
+def _sweep(first: Points, second: Points, radius: float) -> tuple[Distances, Distances] | None:
     """Squared distances of the points with a neighbour within `radius`, and infinity for the others.
 
     Cells are two radii wide and one high, so a ball lies within 2 x 2 columns of 3 cells each. Cells that share a slot
@@ -115,7 +114,8 @@ def _sweep(first: Points, second: Points, radius: float, pool: Executor) -> tupl
         packed.sort()
         return (packed >> 32).astype(np.int32), packed.astype(np.int32)
 
-    (corners, first_order), (homes, second_order) = pool.map(by_slot, (first, second), (reach, 0))
+    shifted = [(first, reach), (second, 0.0)]
+    (corners, first_order), (homes, second_order) = in_parallel(lambda each: by_slot(*each), shifted)
     # The first two slots are repeated at the end, so that a run of three never wraps.
     wrapped = np.count_nonzero(homes < 2)
     second_order = np.append(second_order, second_order[:wrapped])
@@ -141,7 +141,7 @@ def _sweep(first: Points, second: Points, radius: float, pool: Executor) -> tupl
         return np.tile(seekers, 4).take(run.take(close)), second_order.take(resident.take(close)), squared.take(close)
 
     forward, backward = np.full(first.shape[1], np.inf), np.full(second.shape[1], np.inf)
-    for pairs in pool.map(close_pairs, range(0, first.shape[1], _CHUNK)):
+    for pairs in in_parallel(close_pairs, range(0, first.shape[1], _CHUNK)):
         if pairs is None:
             return None
         np.minimum.at(forward, pairs[0], pairs[2])

@@ -1,13 +1,13 @@
 """TIFXYZ surfaces: three grids of coordinates, an optional mask, and a `meta.json` that is never trusted or read."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalledger.schemas.regions import MAX_COORDINATE
+from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.tasks.regions.adapter import Part, Region, RegionFailure, optional
 from evalledger.verify.tasks.regions.images import Image, open_image, open_plane
 from evalledger.verify.tasks.regions.nearest import Points
@@ -38,8 +38,7 @@ def read_surface(region: Region, max_vertices: int) -> Surface:
         raise RegionFailure("the coordinates are neither floats nor integers")
     if math.prod(z.shape) > MAX_GRID_CELLS:
         raise RegionFailure(f"the grid has more than the limit of {MAX_GRID_CELLS} cells")
-    with ThreadPoolExecutor(3) as pool:
-        planes = list(pool.map(lambda image: image.decode(), (x, y, z)))
+    planes = list(in_parallel(lambda image: image.decode(), (x, y, z)))
     valid = ~(planes[2] <= 0)  # a NaN stays, to fail the region below
     if region.has(MASK):
         valid &= _kept_by(open_image(*region.read(MASK), MAX_MASK_BYTES), z.shape)
