@@ -36,7 +36,9 @@ def evaluate(
     pairing = pair(model, dataset, checkpoint, root)
     card, verified = pairing.model.card, pairing.provenance(data)
     rules = msgspec.structs.replace(
-        pairing.rules, bootstrap_samples=bootstrap_samples or pairing.rules.bootstrap_samples
+        pairing.rules,
+        bootstrap_samples=bootstrap_samples or pairing.rules.bootstrap_samples,
+        rules_version=1,  # whose interval is ScrolIQ's own, even for one region
     )
     reasons = [] if pairing.preflight.rank_eligible else ["model-card"]
     evaluation: dict[str, Any] = {"status": "not_run"}

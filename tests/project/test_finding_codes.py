@@ -53,5 +53,5 @@ def test_the_table_and_the_code_agree():
 
 
 def test_every_code_is_expected_by_some_test():
-    tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/*/test_*.py"))
+    tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/**/test_*.py"))
     assert [code for code in documented() if not re.search(f'[" ]{code}[" ]', tests)] == []

@@ -40,12 +40,12 @@ def test_life_cycles_agree_with_the_model():
 @pytest.mark.parametrize("name", ["statement", "report", "garbage-headers", "one-file-listed-often", "cosignatures"])
 def test_a_flood_is_answered_within_the_caps(name):
     build, expected = floods.FLOODS[name]
-    assert floods.audit_capped(build())[0] == expected
+    assert floods.audit_capped(build(), witnessed=name == "cosignatures")[0] == expected
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_removing_a_rule_fails_a_test():
-    chosen = ["--only=verify/lifecycle/*.py", "--tests=lifecycle/test_rules.py", "--share=0.2"]
+    chosen = ["--only=verify/lifecycle/*.py", "--tests=verify/lifecycle", "--share=0.2"]
     done = subprocess.run(
         [sys.executable, "-m", "thorough.mutation", *chosen],
         cwd=Path(__file__).parents[1],

@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -89,7 +90,8 @@ def hold_challenge(root, teams):
 
 
 def _judge(root, key, teams):
-    with Ledger(root, home=root / "organiser-home") as ledger:
+    past_the_opening_period = datetime.now(UTC) + timedelta(days=3)
+    with Ledger(root, home=root / "organiser-home", clock=lambda: past_the_opening_period) as ledger:
         ledger.reveal("birds")
     receipts = {team.folder.name: list(team.folder.rglob("*.tlog-proof")) for team in teams}
     verdict = verify(root, key=key, since=[path for paths in receipts.values() for path in paths])

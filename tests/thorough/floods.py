@@ -134,12 +134,12 @@ FLOODS = {
 }
 
 
-def audit_capped(data):
+def audit_capped(data, *, witnessed=False):
     """The outcome, and the CPU seconds that it took."""
     with tempfile.TemporaryDirectory() as scratch:
         bundle, policy = Path(scratch, "b.zip"), Path(scratch, "policy")
         bundle.write_bytes(data)
-        policy.write_text(f"witness w {WITNESS.verifier}\nquorum w\n")
+        policy.write_text(f"witness w {WITNESS.verifier}\nquorum {'w' if witnessed else 'none'}\n")
         command = [sys.executable, "-c", _CAPPED_AUDIT, bundle, str(Operator().key.verifier), policy]
         before = os.times().children_user + os.times().children_system
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
@@ -153,7 +153,7 @@ if __name__ == "__main__":
     wrong = 0
     for name in parser.parse_args().only or FLOODS:
         build, expected = FLOODS[name]
-        found, seconds = audit_capped(data := build())
+        found, seconds = audit_capped(data := build(), witnessed=build is cosignatures)
         wrong += found != expected
         print(
             f"{name}: {len(data):,} bytes, {seconds:.1f} s, {found}{'' if found == expected else ' (WRONG)'}",

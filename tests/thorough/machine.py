@@ -43,6 +43,11 @@ class Entered:
     answers: list
     order: str
     marks: set
+    retired: bool = False
+
+
+def contends(entered):
+    return not (entered.retired or entered.marks & {"replaced", "late", "not-blind"})
 
 
 class LifeCycle(RuleBasedStateMachine):
@@ -58,6 +63,7 @@ class LifeCycle(RuleBasedStateMachine):
         self.feedback, self.limit, self.invited = feedback and not self.prospective, limit, invited
         self.hour, self.deadline = 0, DEADLINE_HOUR if kind in ("timed", "prospective") else None
         self.truths, self.entered, self.owners, self.enrolled = [], [], {}, set()
+        self.closed_at = None
         self.ended = self.revealed = self.disclosed = self.any_score = self.any_final = False
         self.scratch, self.clock = tempfile.TemporaryDirectory(), Clock(START)
         self.challenge = Challenge(
@@ -69,6 +75,8 @@ class LifeCycle(RuleBasedStateMachine):
             feedback="scores" if self.feedback else "none",
             closes_at=self.deadline and (START + timedelta(hours=self.deadline)).isoformat(),
             max_submissions=limit,
+            split="none",
+            opening_hours=1,
             enrolment="invited" if invited else "open",
         )
         self.ledger = self.challenge.ledger
@@ -82,6 +90,22 @@ class LifeCycle(RuleBasedStateMachine):
     @property
     def exposed(self):
         return self.public or self.revealed
+
+    @property
+    def superseded(self):
+        """A team's contenders but the last."""
+        teams = [each for each in self.entered if each.author != "operator" and contends(each)]
+        return [each for place, each in enumerate(teams) if any(o.author == each.author for o in teams[place + 1 :])]
+
+    def counts(self, entered):
+        return contends(entered) and not any(entered is each for each in self.superseded)
+
+    @property
+    def must_wait(self):
+        """Whether a hash-only submission that would rank still has time to open."""
+        awaited = any(each.marks == {"unopened"} and self.counts(each) for each in self.entered)
+        closed_at = min(hour for hour in (self.hour, self.deadline, self.closed_at) if hour is not None)
+        return awaited and self.hour == closed_at and not (self.any_final or self.exposed)
 
     def latest(self, name):
         return next((each for each in reversed(self.entered) if each.name == name), None)
@@ -98,7 +122,8 @@ class LifeCycle(RuleBasedStateMachine):
 
     def note_scores(self, entered):
         final = self.closed or self.exposed
-        if any("unopened" not in each.marks for each in entered):
+        due = [each for each in entered if self.exposed or not final or self.counts(each)]
+        if any("unopened" not in each.marks for each in due):
             self.any_score, self.any_final = True, self.any_final or final
 
     @rule()
@@ -128,12 +153,14 @@ class LifeCycle(RuleBasedStateMachine):
             self.enter(name, signer, codes, hidden)
 
     def may_submit(self, name, author, late):
+        daily = self.feedback and not (self.public or self.closed or author == "operator")
         return (
             bool(self.truths or self.prospective)
             and (late or not self.closed)
             and self.owners.get(name, author) == author
             and not (self.latest(name) and (self.closed or self.disclosed))
             and sum(each.author == author for each in self.entered) != self.limit
+            and not (daily and sum(each.author == author for each in self.entered) >= 5)
         )
 
     def enter(self, name, author, codes, hidden):
@@ -156,11 +183,13 @@ class LifeCycle(RuleBasedStateMachine):
         elif mark == "withdrawn" and signer:
             if self.attempt(fresh and entered.author == signer, self.challenge.withdraw_signed, name, KEYS[signer]):
                 entered.marks.add(mark)
+                entered.retired |= not self.closed
         else:
             action = self.ledger.withdraw if mark == "withdrawn" else self.ledger.disqualify
             entitled = mark == "disqualified" or entered.author == "operator"
             if self.attempt(fresh and entitled, action, "birds", name, reason="why"):
                 entered.marks.add(mark)
+                entered.retired |= not self.closed
 
     @rule(hours=st.integers(-1, 2))
     def wait(self, hours):
@@ -178,30 +207,36 @@ class LifeCycle(RuleBasedStateMachine):
 
     @rule()
     def score(self):
-        if self.attempt(
-            bool(self.truths) and (self.closed or self.public or self.feedback), self.ledger.score, "birds"
-        ):
+        allowed = self.truths and (not self.must_wait if self.closed else self.public or self.feedback)
+        if self.attempt(bool(allowed), self.ledger.score, "birds", yes=True):
             self.note_scores(self.entered)
 
     @precondition(lambda self: len(self.entered) > 1)
     @rule(step=st.sampled_from(["close", "disclose", "reveal"]))
     def move_on(self, step):
         if step == "close":
-            self.ended |= self.attempt(not (self.ended or self.revealed), self.ledger.close, "birds")
+            self.close()
         elif step == "disclose":
             self.disclosed |= self.attempt(not self.exposed, self.ledger.disclose, "birds", reason="why")
         else:
             self.reveal()
 
+    def close(self):
+        if self.attempt(not (self.ended or self.revealed), self.ledger.close, "birds"):
+            self.ended, self.closed_at = True, self.hour
+
     def reveal(self):
-        self.revealed |= self.attempt(bool(self.truths) and not self.exposed, self.ledger.reveal, "birds")
+        allowed = bool(self.truths) and not (self.exposed or self.must_wait)
+        self.revealed |= self.attempt(allowed, self.ledger.reveal, "birds")
 
     @precondition(lambda self: len(self.truths) < 3)
     @rule(codes=answers)
     def amend(self, codes):
         if self.attempt(bool(self.truths), self.challenge.amend, codes):
             self.truths.append(codes)
-            self.note_scores(self.entered if self.any_score or self.exposed else [])
+            self.note_scores(
+                self.entered if self.exposed or (self.any_final if self.closed else self.any_score) else []
+            )
 
     @invariant()
     def the_writers_slice_decides_as_the_whole_log_does(self):
@@ -229,6 +264,9 @@ class LifeCycle(RuleBasedStateMachine):
         assert verify(self.ledger.folder, **trust).status == "pass"
         self.ledger.export("birds", before := self.challenge.folder / "before.zip")
         assert verify(before, **trust).status == ("incomplete" if self.any_score and not self.exposed else "pass")
+        if self.must_wait:
+            self.close()
+            self.wait(1)
         self.reveal()
         self.ledger.export("birds", after := self.challenge.folder / "after.zip")
         verdict = verify(after, **trust)
@@ -238,6 +276,9 @@ class LifeCycle(RuleBasedStateMachine):
             assert [(row.name, row.order, set(row.reasons), row.estimate, row.rank) for row in rows] == self.rows(truth)
 
     def rows(self, truth):
+        for each in self.superseded:
+            each.marks.add("superseded")
+
         def accuracy(each):
             right = sum(answer == label for answer, label in zip(each.answers, truth, strict=True))
             return None if "unopened" in each.marks else right / len(truth)
@@ -251,6 +292,7 @@ class LifeCycle(RuleBasedStateMachine):
 def probes(state, time):
     """Entries of each kind that has a name or an author, for every name and author."""
     nonce, zero, summary = "0" * 32, entries.ZERO_HASH, entries.Summary(1.0, None, 8, 0, True)
+    finals = (False, True) if state.is_public else (False,)  # a sealed final score is judged on the whole log
     for name, key in itertools.product(NAMES, [None, *KEYS.values()]):
         author = str(key.verifier) if key else entries.OPERATOR
         fields = {"name": name, "author": author, "sequence": state.sequences.get(author, 0) + 1}
@@ -266,9 +308,7 @@ def probes(state, time):
             entries.Withdrawal(*about, "why", None),
             entries.Disqualification(*about, "why"),
         )
-        yield from (
-            entries.Score(*about, version, final, summary, zero) for version in (1, 2) for final in (False, True)
-        )
+        yield from (entries.Score(*about, version, final, summary, zero) for version in (1, 2) for final in finals)
 
 
 def run(examples, steps=40, shrink=False):

@@ -15,6 +15,7 @@ from evalledger.commitments import merkle
 from evalledger.commitments.tiles import tiles_of
 from evalledger.ledger.present.pages.site import SECURITY_HEADERS, Site
 from evalledger.ledger.present.pages.static import write_site
+from evalledger.ledger.store import bundle_writer
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
 from evalledger.verify.record.artifacts import decode_opening
@@ -119,10 +120,8 @@ def test_health_metrics_and_caching(ledger, url, ann):
 
 
 def test_a_bundle_is_built_once_for_each_size(ledger, url, ann, monkeypatch):
-    from evalledger.ledger.store import bundle_writer as bundling
-
-    builds, write = [], bundling.write_bundle
-    monkeypatch.setattr(bundling, "write_bundle", lambda *arguments: builds.append(1) or write(*arguments))
+    builds, encode = [], bundle_writer.encode_statement
+    monkeypatch.setattr(bundle_writer, "encode_statement", lambda *arguments: builds.append(1) or encode(*arguments))
     first, again = (HTTP.get(f"{url}/benchmarks/birds/bundle.zip").content for _ in range(2))
     ann.commit(url)
     latest = HTTP.get(f"{url}/benchmarks/birds/bundle.zip").content

@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.notes import Note, parse_note, sign_note
 from evalledger.commitments.policy import parse_policy
 from evalledger.ledger.audit.targets import verify
@@ -306,7 +307,7 @@ def test_whom_a_receipt_alone_is_trusted_from(operator):
 def later_rules(operator, **changes):
     body = json.loads(operator.publish().stored[1])
     operator.lines.pop()
-    operator.append(json.dumps(body | {"rules": body["rules"] | changes}).encode(), kind="publish")
+    operator.append(canonical_json(body | {"rules": body["rules"] | changes}), kind="publish")
 
 
 def later_header(operator, **extra):

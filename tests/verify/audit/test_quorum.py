@@ -83,7 +83,7 @@ def test_a_kind_added_later_and_an_external_score_need_cover():
 
     state = Operator().until("published").state
     assert (size(state, "score"), size(state, "appeal")) == (2, 10)
-    state.rules.task_rules.name = "external"
+    state.rules.task.name = "external"
     assert size(state, "score") == 10
 
 

@@ -475,14 +475,12 @@ IDS = b"b\nc\nd\ne\nf\ng\nh\n"
         *(
             ("rules-incoherent", manifest | {"rules": rules})
             for manifest, rules in [
-                ({}, {"threshold": 0.5}),
-                ({}, {"probability_tolerance": None}),
+                ({}, {"probability_tolerance": 0.9}),
+                ({}, {"scorer_version": 1, "rules_version": 2}),
                 ({}, {"item_count": 0}),
                 ({}, {"items": None, "item_count": 0}),
                 ({}, {"classes": None}),
                 ({}, {"classes": ["wren", "wren"]}),
-                ({}, {"gates": {"clip0": Gate(1, None)}}),
-                ({}, {"scorer": "external"}),
                 ({}, {"primary_metric": None}),
                 ({}, {"primary_metric": Metric("charm", True, 0.0)}),
                 ({}, {"primary_metric": Metric("accuracy", False, 0.0)}),
@@ -490,7 +488,6 @@ IDS = b"b\nc\nd\ne\nf\ng\nh\n"
                 ({"closes_at": "2031-01-01T00:00:00Z"}, {"visibility": "public"}),
                 ({"closes_at": "2031-01-01T00:00:00Z"}, {"prospective": True, "feedback": "scores"}),
                 ({"task": "none"}, {"primary_metric": Metric("accuracy", True, 0.0)}),
-                ({"task": "none"}, {"scorer": "external"}),
                 (SEGMENTS, {"tolerance_voxels": None}),
                 (EXTERNAL, {"primary_metric": Metric("roc_auc", True, None)}),
             ]
@@ -515,3 +512,11 @@ def test_the_items_are_the_ones_published():
     assert outcome(operator.audit()) == "pass"
     operator.files[artifact_member(operator.state.rules.items.sha256)] = b"a\n" + IDS
     assert cause(operator.audit()) == "fail artifact-mismatch"
+
+
+@pytest.mark.parametrize("rules", [{"threshold": 0.5}, {"gates": {"clip0": Gate(1, None)}}, {"scorer": "external"}])
+@pytest.mark.parametrize(("version", "expected"), [(1, "fail rules-incoherent"), (2, "incomplete unsupported")])
+def test_a_setting_that_the_task_lacks_can_only_be_a_later_releases(rules, version, expected):
+    operator = Operator(version=version)
+    operator.publish(rules=rules)
+    assert outcome(operator.audit()) == expected

@@ -5,6 +5,7 @@ from sklearn import metrics
 from evalledger.schemas.errors import Malformed, Unsupported
 from evalledger.verify.tasks.ink import pixels
 from evalledger.verify.tasks.ink import scorer as ink
+from evalledger.verify.tasks.ink.task import Ink
 from evalledger.verify.tasks.interface import Candidate
 from evalledger.verify.tasks.regions import adapter
 from support.regions import benchmark, measure, npy, tiff
@@ -93,14 +94,14 @@ def test_failed_and_missing_regions_stay_in_n(kept_bytes, monkeypatch):
 )
 def test_a_broken_truth_is_malformed(truth):
     with pytest.raises(Malformed):
-        ink.TASK.scorer(*benchmark("ink"), truth)
+        Ink().scorer(*benchmark("ink"), truth)
 
 
 def test_attachments_and_foreign_files_are_malformed():
     with pytest.raises(Malformed, match="no attachments"):
-        ink.TASK.scorer(*benchmark("ink"), TRUTH).score(Candidate({}, attachments={"x": b""}))
+        Ink().scorer(*benchmark("ink"), TRUTH).score(Candidate({}, attachments={"x": b""}))
     with pytest.raises(Malformed, match="not a file of"):
-        ink.TASK.check_predictions(*benchmark("ink"), TRUTH)
+        Ink().check_predictions(*benchmark("ink"), TRUTH)
 
 
 def test_too_little_memory_is_not_the_regions_failure(monkeypatch):

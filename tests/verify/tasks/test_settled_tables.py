@@ -61,7 +61,7 @@ def test_a_crafted_truth_is_malformed(truth, settings, complaint):
 )
 def test_crafted_predictions_are_malformed_with_or_without_truth(predictions, settings, complaint):
     rules, items = benchmark(4, **{"classes": 2} | settings)
-    task, truth = task_of(rules), files(label=LABELS) if rules.classes else files(value=LABELS)
+    task, truth = task_of(rules), files(label=LABELS) if rules.task.name == "classification" else files(value=LABELS)
     with pytest.raises(Malformed, match=complaint):
         task.check_predictions(rules, items, files(**predictions))
     with pytest.raises(Malformed, match=complaint):

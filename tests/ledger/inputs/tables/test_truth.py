@@ -86,7 +86,9 @@ def test_spellings_of_one_class(refused):
 def test_labels_are_checked_against_declared_classes(refused):
     table = {"id": [*"ab"], "label": ["a", "A"]}
     assert read_items(table, PLAIN, task=task_named("classification"), classes=["a", "A"]).classes == ["a", "A"]
-    assert "unknown label" in str(refused(read_items, table, PLAIN, task="classification", classes=["x", "y"]))
+    assert "unknown label" in str(
+        refused(read_items, table, PLAIN, task=task_named("classification"), classes=["x", "y"])
+    )
 
 
 @pytest.mark.parametrize(
