@@ -52,7 +52,7 @@ def test_a_toy_task_goes_from_its_flags_to_a_verified_bundle(cli, monkeypatch):
         )
         with serving(ledger) as url:
             ann = Team(ledger, "ann")
-            with ann.remote(url) as remote:
+            with ann.at(url) as remote:
                 remote.commit_predictions("birds", table("near.csv", "prediction", TRUTH + 0.2), name="ann")
             assert [row["n"] for row in cli("score", "birds", "--json").json["rows"]] == [60, 60]
             for step in (["close"], ["score"], ["reveal", "--yes"], ["export", "--out", "darts.zip"]):
