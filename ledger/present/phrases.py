@@ -5,6 +5,7 @@ import math
 lazy from evalledger.schemas.report import Interval
 lazy from evalledger.verify.audit.verdict import Verdict
 lazy from evalledger.verify.results.standings import Row
+lazy from evalledger.verify.tasks.sections import Cell, Score
 
 _BENCHMARKS_TOLD = 10
 REASONS = {
@@ -33,6 +34,14 @@ def number(value: float | None) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.4f}" if value == 0 or -3 <= math.log10(abs(value)) < 7 else f"{value:.3e}"
+
+
+def cell(value: Cell) -> str:
+    return value if isinstance(value, str) else number(value)
+
+
+def score_remark(score: Score) -> str:
+    return "failed" if score.failed else "" if score.n is None else f"n = {score.n:,}"
 
 
 def interval(bounds: Interval | None) -> str:

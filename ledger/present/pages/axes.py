@@ -1,16 +1,21 @@
-"""A scale with round ticks. Places are percentages, so a drawing takes whatever width the screen gives it."""
+"""Plot geometry: axes with round ticks, curves and shades.
+
+Places are percentages, so a drawing takes whatever width the screen gives it.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evalledger.schemas.report import Interval
+from evalledger.verify.tasks.sections import Point
 
 MAX_STEPS = 6
 
 _LARGEST = 1e300  # leaves room to subtract and to round outward
 _FINEST = 1e-9
 _MANY = 10
+_SHADES = (0.0, 0.02, 0.1, 0.3, 0.6)
 _CHARACTERS_ON_A_PHONE = 36
 
 
@@ -66,3 +71,20 @@ def axis_for_ranking(intervals: Sequence[Interval]) -> Axis:
         low, high = min(leading) - reach, max(leading) + reach
         bounds = [bound for bound in bounds if low <= bound <= high]
     return axis_over(bounds)
+
+
+def place_curve(points: list[Point]) -> dict[str, Axis | list[tuple[float, float]]]:
+    """The two axes, and the places of the line, the baseline and the outline of its band, from the top left."""
+    points = [Point(x=0, y=0, baseline=0, band=(0, 0)), *sorted(points, key=lambda each: each.x)]
+    x = axis_over(each.x for each in points)
+    y = axis_over([1, *(value for each in points for value in (each.y, *each.band))], finest=1)
+    line, baseline, low, high = (
+        [(x.place(each.x), round(100 - y.place(value), 2)) for each, value in zip(points, values, strict=True)]
+        for values in zip(*((each.y, each.baseline, *each.band) for each in points), strict=True)
+    )
+    return {"x": x, "y": y, "line": line, "baseline": baseline, "band": low + high[::-1]}
+
+
+def shade(count: int, total: int) -> int:
+    """From 0 to 5, by the share of `total`."""
+    return sum(count > share * total for share in _SHADES)

@@ -3,15 +3,14 @@
 import hashlib
 from functools import cache
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from evalledger.commitments.text_codecs import to_base64
-from evalledger.ledger.present import phrases
-from evalledger.ledger.present.pages import details, headline, rulebook
+from evalledger.ledger.present import phrases, report_sections
+from evalledger.ledger.present.pages import axes, headline, rulebook
 
 HTML = "text/html; charset=utf-8"
 
@@ -51,7 +50,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(STYLE=Markup(_STYLE), POLICY=_POLICY, LETTERS=ascii_uppercase)
-    environment.globals.update(phrases=phrases, details=details, lead_of=headline.lead_of, rulebook=rulebook)
+    environment.globals.update(STYLE=Markup(_STYLE), POLICY=_POLICY, lead_of=headline.lead_of)
+    environment.globals.update(phrases=phrases, axes=axes, sections=report_sections, rulebook=rulebook)
     environment.filters.update(number=phrases.number, counted=phrases.counted, moment=phrases.moment)
     return environment

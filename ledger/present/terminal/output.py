@@ -48,6 +48,11 @@ def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -
     typer.secho("\n" * before + one_line(inner) + "\n" * after, fg=color, bold=bold)
 
 
+def say_left_out(count: int) -> None:
+    if count > 0:
+        say(f"... and {count:,} more; --json gives them all.")
+
+
 def say_verdict(status: str, conclusion: str, color: str) -> None:
     """The one line that may look like a verdict."""
     typer.secho(f"{status.upper()}: {one_line(conclusion)}", fg=color, bold=True)

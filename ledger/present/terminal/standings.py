@@ -4,7 +4,7 @@ from typing import Any
 
 from evalledger.ledger.present import phrases
 from evalledger.ledger.present.phrases import counted
-from evalledger.ledger.present.terminal.output import print_table, say, say_verdict
+from evalledger.ledger.present.terminal.output import print_table, say, say_left_out, say_verdict
 from evalledger.schemas.entries import OPERATOR
 lazy from evalledger.ledger.actions.status import BenchmarkStatus
 lazy from evalledger.schemas.entries import Disclosure, Extension, Reveal
@@ -59,8 +59,7 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
         columns["unranked because" if metric else "remark"] = lambda row: _remark(row, metric)
     cells = [[cell(row) for cell in columns.values()] for row in rows]
     print_table(list(columns), cells, right=("rank", "entry", metric or "", "n", "band"))
-    if len(rows) < len(standings.rows):
-        say(f"... and {len(standings.rows) - len(rows):,} more; --json gives them all.")
+    say_left_out(len(standings.rows) - len(rows))
     if not standings.final and any(row.estimate is not None for row in rows):
         say("These are interim scores, rounded to four significant digits.")
     if standings.notes:

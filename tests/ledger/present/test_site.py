@@ -156,7 +156,9 @@ def test_the_vault_is_never_read(ledger, tmp_path):
     assert refusal.value.code == "material-missing"
     (tmp_path / "aside").rename(opening)
     shutil.rmtree(ledger.folder / "private")
-    assert ["finch", "63", "4", "0", "0.9545", "0.9403", "0.9474", "67"] in submission(site, entries["a"]).rows
+    rows = submission(site, entries["a"]).rows
+    assert ["finch", "63", "4", "0"] in rows
+    assert ["finch", "0.9545", "0.9403", "0.9474", "67"] in rows
 
 
 def test_long_standings_are_paged(ledger, monkeypatch):
@@ -190,7 +192,8 @@ def test_many_classes_show_the_most_frequent_mistakes(ledger):
     page = submission(Site(ledger), entry)
     assert page.rows[page.rows.index(["True class", "Predicted as", "Items"]) + 1] == ["class-0950", "class-0951", "3"]
     assert "Of 1,000 classes" in page.text
-    assert len(page.rows) < 30
+    assert page.says_in_order("Scores by class", "class-0950", "class-0000", "first 100 of 1,000")
+    assert len(page.rows) < 130
 
 
 def test_failures_preflight_and_the_run_receipt(ledger, tmp_path):
@@ -265,7 +268,7 @@ def test_regions_show_their_scores_and_failures(ledger, tmp_path):
     ledger.reveal("scroll")
     page = submission(Site(ledger), entry, "scroll")
     assert [row[:2] for row in page.rows[1:4]] == [["r1", "0.9000"], ["r2 failed", "0.0000"], ["r3", "0.7500"]]
-    assert page.says_in_order("<b>out of memory</b>", "Preflight ready", "Checkpoint", regions.sha256(regions.WEIGHTS))
+    assert page.says_in_order("<b>out of memory</b>", "Preflight: ready", "Checkpoint", regions.sha256(regions.WEIGHTS))
 
 
 def test_a_signed_commitment_that_was_never_opened(ledger):

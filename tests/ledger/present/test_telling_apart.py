@@ -81,4 +81,4 @@ def test_a_confusion_matrix_never_numbers_its_columns(cli, last, heading):
     cli("publish", "--id", "b", "--task", "classification", "--items", "t.csv", "--yes")
     for command in ("commit truth b t.csv", "commit predictions b p.csv --name m", "close b", "score b"):
         cli(*command.split())
-    assert f"truth \\ predicted {heading} " in " ".join(cli("report", "b", "m").out.split())
+    assert f"True class {heading} " in " ".join(cli("report", "b", "m").out.split())

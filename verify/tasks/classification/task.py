@@ -1,6 +1,6 @@
 """The definition of task `classification`."""
 
-__lazy_modules__ = ["evalledger.verify.tasks.classification.scorer"]
+__lazy_modules__ = ["evalledger.verify.tasks.classification.scorer", "evalledger.verify.tasks.classification.sections"]
 
 from collections.abc import Iterator
 
@@ -44,4 +44,4 @@ class Classification(TableTask):
         read_predictions(rules, items, files)
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
-        return sections(rules, report)
+        return list(sections(columns_of(rules).classes or [], report))
