@@ -54,7 +54,7 @@ def prepare(ledger, teams, each, replace):
     truth.write_text("id,label\n" + "".join(f"{i},{i * i // 7 % 2}\n" for i in range(1000)))
     ledger.publish({"id": "load", "task": "classification"}, items=truth)
     ledger.commit_truth("load", truth)
-    publication, scripts = ledger.state_for("load").publication_hash, []
+    publication, scripts = ledger.store.state_for("load").publication_hash, []
     for team in (f"team{n}" for n in range(teams)):
         key, script = SigningKey.generate(team), []
         ledger.enrol("load", team, str(key.verifier))

@@ -31,7 +31,7 @@ def ours_small(folder: Path) -> dict:
         start = time.perf_counter()
         ledger.publish({"id": "b", "task": "none"}, freeze=[folder / "data"])
         seconds = time.perf_counter() - start
-        with ledger.public.artifact(ledger.state("b").rules.frozen.sha256) as listing:
+        with ledger.store.public.artifact(ledger.store.state("b").rules.frozen.sha256) as listing:
             return {"hashes": _fingerprint(file["sha256"] for file in json.load(listing)), "seconds": seconds}
 
 

@@ -30,8 +30,8 @@ def fill(folder: Path, benchmarks: int, submissions: int, authors: int = 0) -> N
         for benchmark in (f"b{n}" for n in range(benchmarks)):
             ledger.publish({"id": benchmark, "task": "classification", "enrolment": "open"}, items=folder / "truth.csv")
             ledger.commit_truth(benchmark, folder / "truth.csv")
-            state = ledger.state(benchmark)
-            with ledger.transaction() as transaction:
+            state = ledger.store.state(benchmark)
+            with ledger.store.transaction() as transaction:
                 for n in range(submissions):
                     key = keys[n % len(keys)]
                     claim = {"name": f"model-{n}", "author": str(key.verifier) if key else OPERATOR}

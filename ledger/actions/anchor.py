@@ -1,4 +1,4 @@
-"""Anchors: outside evidence of the current checkpoint."""
+"""Anchor the current checkpoint with time-stamp authorities, witnesses or git."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -12,10 +12,10 @@ import msgspec
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.cosignatures import claimed_time
 from evalledger.commitments.keys import VerifierKey, parse_vkey
-from evalledger.commitments.notes import MAX_SIGNATURES, Note, SignatureLine, parse_signature_lines
-from evalledger.commitments.receipts import Receipt
+from evalledger.commitments.notes import parse_signature_lines
 from evalledger.commitments.text_codecs import to_base64
-from evalledger.ledger.actions.prove import Proving
+from evalledger.ledger.store.proofs import consistency_proof
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Malformed, Problem, Refused
@@ -31,117 +31,108 @@ lazy from evalledger.ledger.net.anchors.witnesses import gather_cosignature, key
 Method = Literal["rfc3161", "witness", "git"]
 
 
-class Anchoring(Proving):
-    def anchor(self, targets: AnchorTargets | None = None) -> list[Dating]:
-        """Anchor the current checkpoint with `targets`, by default those in the settings.
+def anchor(store: Store, targets: AnchorTargets | None = None) -> list[Dating]:
+    """Anchor the current checkpoint with `targets`, by default those in the settings.
 
-        Every target is tried, and every answer recorded, before `Refused` is raised for those that gave none.
-        """
-        targets = targets or self.settings.anchor
-        if not targets:
-            raise BadInput(Problem("nothing to anchor with", remedy="Give --tsa, --witness or --git."))
-        signed = self._durable_checkpoint()
-        size = parse_checkpoint(signed).claimed.size
-        datings, failures = [], []
-        for method, fetch in list(self._fetchers(targets, signed)):
-            try:
-                evidence = fetch()
-            except EvalLedgerError as error:
-                failures.append(error)
-            else:
-                datings.append(self._record_anchor(size, method, evidence))
-        if failures:
-            kept = f" {len(datings)} other anchor(s) were recorded." if datings else " Nothing was recorded."
-            remedy = f"{getattr(failures[0], 'remedy', None) or 'Try again with: ledger anchor'}{kept}"
-            raise Refused(failures[0].code, "; ".join(map(str, failures)), remedy)
-        return datings
-
-    def anchor_from_now_on(self, targets: AnchorTargets) -> None:
-        """Save the targets to use for every close, reveal and export. With none, the ledger contacts nobody."""
-        self.save_settings(msgspec.structs.replace(self.settings, anchor=targets))
-
-    def anchor_automatically(self, consequence: str) -> list[str]:
-        """Anchor if the settings ask for it. `consequence` tells the user where an outage leaves them."""
-        if not self.settings.anchor:
-            return []
+    Every target is tried, and every answer recorded, before `Refused` is raised for those that gave none.
+    """
+    targets = targets or store.settings.anchor
+    if not targets:
+        raise BadInput(Problem("nothing to anchor with", remedy="Give --tsa, --witness or --git."))
+    signed = durable_checkpoint(store)
+    size = parse_checkpoint(signed).claimed.size
+    datings, failures = [], []
+    for method, fetch in list(_fetchers(store, targets, signed)):
         try:
-            return [f"Anchored {dating.size} entries with {dating.by}." for dating in self.anchor()]
-        except Refused as error:
-            raise Refused(error.code, f"anchoring failed: {error}", consequence) from error
+            evidence = fetch()
+        except EvalLedgerError as error:
+            failures.append(error)
+        else:
+            datings.append(record_anchor(store, size, method, evidence))
+    if failures:
+        kept = f" {len(datings)} other anchor(s) were recorded." if datings else " Nothing was recorded."
+        remedy = f"{getattr(failures[0], 'remedy', None) or 'Try again with: ledger anchor'}{kept}"
+        raise Refused(failures[0].code, "; ".join(map(str, failures)), remedy)
+    return datings
 
-    def anchor_standings(self, benchmark: str, consequence: str) -> list[str]:
-        """Anchor automatically, unless the saved targets have seen all that bears on the benchmark's standings."""
-        if not self.settings.anchor:
-            return []
-        with self.database.snapshot():
-            state, entries = self.state(benchmark), self.database.entries(subject_of(benchmark))
-            marks = [Mark(entry.index, entry.body.kind, entry.time) for _, entry in entries]
-            covered = self._is_anchored(cover_of(state, marks, self.now()))
-        return [] if covered else self.anchor_automatically(consequence)
 
-    def prove(self, index: int) -> Receipt:
-        """A receipt that carries entry `index`: under the checkpoint that most witnesses cosigned, or the latest."""
-        with self.database.snapshot():
-            cosigned: dict[int, dict[tuple[str, bytes], SignatureLine]] = {}
-            for anchor in self.database.ledger_state(anchors=True).anchors:
-                if anchor.body.method == "witness" and anchor.body.size > index >= 0:
-                    lines = parse_signature_lines(anchor.body.evidence)
-                    cosigned.setdefault(anchor.body.size, {}).update({line[:2]: line for line in lines})
-            if not cosigned:
-                return super().prove(index)
-            size = max(cosigned, key=lambda size: (len(cosigned[size]), size))
-            note = parse_checkpoint(self.signed_checkpoint_at(size)).note
-            signatures = (*note.signatures, *cosigned[size].values())[:MAX_SIGNATURES]
-            return self.receipt(index, Note(note.text, signatures).encode())
+def anchor_from_now_on(store: Store, targets: AnchorTargets) -> None:
+    """Save the targets to use for every close, reveal and export. With none, the ledger contacts nobody."""
+    store.save_settings(msgspec.structs.replace(store.settings, anchor=targets))
 
-    def _is_anchored(self, cover: Cover) -> bool:
-        """Whether all the saved targets answered for one checkpoint that meets `cover`.
 
-        An anchor does not name its URL, so targets are told apart by their keys, or else counted.
-        """
-        targets, dater = self.settings.anchor, Dater(self.database.checkpoint)
-        due = Counter[object](method for method, _ in self._fetchers(targets, self.database.signed_checkpoint()))
-        due.update({(key.name, key.key_id) for each in targets.witnesses for key in witness_keys(each.key)})
-        answered: defaultdict[int, Counter[object]] = defaultdict(Counter)
-        for anchor in self.database.ledger_state(anchors=True).anchors:
-            body = anchor.body
-            if body.size < cover.size:
-                continue
-            lines = parse_signature_lines(body.evidence) if body.method == "witness" else ()
-            stated = datetime.fromisoformat(dater.date(anchor).earliest or anchor.time).timestamp()
-            if cover.is_met(body.size, min((claimed_time(line) or 0 for line in lines), default=stated)):
-                answered[body.size].update([body.method, *(line[:2] for line in lines)])
-        return any(due <= each for each in answered.values())
+def anchor_automatically(store: Store, consequence: str) -> list[str]:
+    """Anchor if the settings ask for it. `consequence` tells the user where an outage leaves them."""
+    if not store.settings.anchor:
+        return []
+    try:
+        return [f"Anchored {dating.size} entries with {dating.by}." for dating in anchor(store)]
+    except Refused as error:
+        raise Refused(error.code, f"anchoring failed: {error}", consequence) from error
 
-    def _durable_checkpoint(self) -> bytes:
-        """The latest checkpoint, once the pin agrees that this copy of the ledger is the one to build on."""
-        with self.transaction():
-            return self.database.signed_checkpoint()
 
-    def _fetchers(self, targets: AnchorTargets, signed: bytes) -> Iterator[tuple[Method, Callable[[], str]]]:
-        checkpoint = parse_checkpoint(signed).claimed
+def anchor_standings(store: Store, benchmark: str, consequence: str) -> list[str]:
+    """Anchor automatically, unless the saved targets have seen all that bears on the benchmark's standings."""
+    if not store.settings.anchor:
+        return []
+    with store.database.snapshot():
+        state, entries = store.state(benchmark), store.database.entries(subject_of(benchmark))
+        marks = [Mark(entry.index, entry.body.kind, entry.time) for _, entry in entries]
+        covered = _is_anchored(store, cover_of(state, marks, store.now(state)))
+    return [] if covered else anchor_automatically(store, consequence)
 
-        def stamp(url: str) -> str:
-            return to_base64(request_timestamp(url, checkpoint.text().encode()))
 
-        prove = partial(self._consistency, size=checkpoint.size)
-        for url in dict.fromkeys(targets.authorities):
-            yield "rfc3161", partial(stamp, url)
-        keys_at: dict[str, list[VerifierKey]] = {}  # a witness with several keys cosigns with all in one answer
-        for witness in targets.witnesses:
-            keys_at.setdefault(witness.url.rstrip("/"), []).extend(witness_keys(witness.key))
-        for url, keys in keys_at.items():
-            yield "witness", partial(gather_cosignature, url, keys, signed, prove)
-        for repository in targets.repositories:
-            yield "git", partial(commit_checkpoint, Path(repository), signed)
+def _is_anchored(store: Store, cover: Cover) -> bool:
+    """Whether all the saved targets answered for one checkpoint that meets `cover`.
 
-    def _record_anchor(self, size: int, method: Method, evidence: str) -> Dating:
-        body = Anchor(new_nonce(), size, method, evidence)
-        # The auditor's own check comes first: evidence that fails it would fail every later audit.
-        dating = Dater(self.database.checkpoint).date(Entry(0, "", b"", body))
-        with self.transaction() as transaction:
-            dating.entry = transaction.append(LEDGER_SUBJECT, body).index
-        return dating
+    An anchor does not name its URL, so targets are told apart by their keys, or else counted.
+    """
+    targets, dater = store.settings.anchor, Dater(store.database.checkpoint)
+    due = Counter[object](method for method, _ in _fetchers(store, targets, store.database.signed_checkpoint()))
+    due.update({(key.name, key.key_id) for each in targets.witnesses for key in witness_keys(each.key)})
+    answered: defaultdict[int, Counter[object]] = defaultdict(Counter)
+    for anchor in store.database.ledger_state(anchors=True).anchors:
+        body = anchor.body
+        if body.size < cover.size:
+            continue
+        lines = parse_signature_lines(body.evidence) if body.method == "witness" else ()
+        stated = datetime.fromisoformat(dater.date(anchor).earliest or anchor.time).timestamp()
+        if cover.is_met(body.size, min((claimed_time(line) or 0 for line in lines), default=stated)):
+            answered[body.size].update([body.method, *(line[:2] for line in lines)])
+    return any(due <= each for each in answered.values())
+
+
+def durable_checkpoint(store: Store) -> bytes:
+    """The latest checkpoint, once the pin agrees that this copy of the ledger is the one to build on."""
+    with store.transaction():
+        return store.database.signed_checkpoint()
+
+
+def _fetchers(store: Store, targets: AnchorTargets, signed: bytes) -> Iterator[tuple[Method, Callable[[], str]]]:
+    checkpoint = parse_checkpoint(signed).claimed
+
+    def stamp(url: str) -> str:
+        return to_base64(request_timestamp(url, checkpoint.text().encode()))
+
+    prove = partial(consistency_proof, store, size=checkpoint.size)
+    for url in dict.fromkeys(targets.authorities):
+        yield "rfc3161", partial(stamp, url)
+    keys_at: dict[str, list[VerifierKey]] = {}  # a witness with several keys cosigns with all in one answer
+    for witness in targets.witnesses:
+        keys_at.setdefault(witness.url.rstrip("/"), []).extend(witness_keys(witness.key))
+    for url, keys in keys_at.items():
+        yield "witness", partial(gather_cosignature, url, keys, signed, prove)
+    for repository in targets.repositories:
+        yield "git", partial(commit_checkpoint, Path(repository), signed)
+
+
+def record_anchor(store: Store, size: int, method: Method, evidence: str) -> Dating:
+    body = Anchor(new_nonce(), size, method, evidence)
+    # The auditor's own check comes first: evidence that fails it would fail every later audit.
+    dating = Dater(store.database.checkpoint).date(Entry(0, "", b"", body))
+    with store.transaction() as transaction:
+        dating.entry = transaction.append(LEDGER_SUBJECT, body).index
+    return dating
 
 
 def witnesses_in(target: str, key: str | None = None) -> list[Witness]:

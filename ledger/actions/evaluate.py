@@ -12,17 +12,25 @@ import msgspec
 
 from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.actions.submit import require_name
-from evalledger.ledger.actions.truth import digests_of
-from evalledger.ledger.api import Ledger
+from evalledger.ledger.actions.export import export
+from evalledger.ledger.actions.init import init
+from evalledger.ledger.actions.publish import publish_draft
+from evalledger.ledger.actions.results import leaderboard
+from evalledger.ledger.actions.score import score
+from evalledger.ledger.actions.submit import commit_prepared, would_accept
+from evalledger.ledger.actions.truth import digests_of, seal_settled_truth
+from evalledger.ledger.actions.twins import answers_in, check_twins, data_digests
 from evalledger.ledger.inputs import tables
 from evalledger.ledger.inputs.drafts import Draft
 from evalledger.ledger.inputs.evaluation import read_tables
+from evalledger.ledger.inputs.names import require_name
 from evalledger.ledger.inputs.options import TableOptions, TableSource
+from evalledger.ledger.inputs.readers import prepare
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.location import find_ledger
 from evalledger.ledger.store.served import is_served
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike, require_new
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
@@ -37,7 +45,7 @@ class Evaluation(msgspec.Struct):
     rows: list[Row]
     """Every model evaluated against this truth so far."""
     leaderboard: Leaderboard
-    ledger: str
+    store: str
     key: str
     out: str | None
     notes: list[str]
@@ -76,58 +84,60 @@ def evaluate(
         drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
         require_name(drafted.rules.id)
         found = find_ledger(folder)
-        with Ledger(found, passphrase=passphrase) if found else Ledger.init(folder) as ledger:
-            notes = [] if found else [f"Created a ledger in {ledger.folder}."]
-            ledger.check_twins(drafted.rules, drafted.items, settled_truth, digests, public=True)
+        with Store(found, passphrase=passphrase) if found else init(folder) as store:
+            notes = [] if found else [f"Created a ledger in {store.folder}."]
+            answers = answers_in(drafted.rules, drafted.items, settled_truth, digests)
+            check_twins(store, drafted.rules, answers, public=True)
             if not yes:
-                _require_private(ledger)
-            notes += _publish_once(ledger, drafted, settled_truth, digests)
-            notes += _submit(ledger, drafted, settled)
-            board = ledger.leaderboard(drafted.rules.id)
+                _require_private(store)
+            notes += _publish_once(store, drafted, settled_truth, digests)
+            notes += _submit(store, drafted, settled)
+            board = leaderboard(store, drafted.rules.id)
             if out is not None:
-                ledger.export(board.benchmark, out)
+                export(store, board.benchmark, out)
             out, notes = None if out is None else str(out), list(dict.fromkeys(notes))
             return Evaluation(
-                board.benchmark, board.metric, board.rows, board, str(ledger.folder), ledger.key, out, notes
+                board.benchmark, board.metric, board.rows, board, str(store.folder), store.key, out, notes
             )
 
 
-def _require_private(ledger: Ledger) -> None:
-    blind = [rules.id for entry in ledger.database.publications() if (rules := entry.body.rules).visibility != "public"]
-    if blind or is_served(ledger.folder):
+def _require_private(store: Store) -> None:
+    blind = [rules.id for entry in store.database.publications() if (rules := entry.body.rules).visibility != "public"]
+    if blind or is_served(store.folder):
         why = f"holds the blind benchmark {blind[0]}" if blind else "is served to others"
         raise Unconfirmed(
-            f"this makes the truth and the predictions public in {ledger.folder}, which {why}",
+            f"this makes the truth and the predictions public in {store.folder}, which {why}",
             "Make them public there? It cannot be undone.",
             "Use a ledger of its own, with --ledger DIR.",
         )
 
 
-def _publish_once(ledger: Ledger, drafted: Draft, truth: Settled, digests: dict[str, str]) -> list[str]:
+def _publish_once(store: Store, drafted: Draft, truth: Settled, digests: dict[str, str]) -> list[str]:
     benchmark, notes = drafted.rules.id, []
-    if ledger.database.state_for(subject_of(benchmark)) is None:
-        notes += ledger.publish_draft(drafted).notes
-    state = ledger.state_for(benchmark)
-    same_truth = not state.truths or ledger.data_digests(state.truths[-1].body.commitment) == digests
+    if store.database.state_for(subject_of(benchmark)) is None:
+        notes += publish_draft(store, drafted).notes
+    state = store.state_for(benchmark)
+    same_truth = not state.truths or data_digests(store, state.truths[-1].body.commitment) == digests
     if state.rules != drafted.rules or not same_truth:
         raise Refused("duplicate-publication", f"{benchmark} has other rules or another truth", "Choose another --id.")
     if not state.truths:
-        notes += ledger.seal_settled_truth(state, drafted.items, truth, None).notes
+        notes += seal_settled_truth(store, state, drafted.items, truth, None).notes
     return notes
 
 
-def _submit(ledger: Ledger, drafted: Draft, settled: dict[str, Settled]) -> list[str]:
+def _submit(store: Store, drafted: Draft, settled: dict[str, Settled]) -> list[str]:
     benchmark, notes = drafted.rules.id, []
     for name in settled:
-        current = ledger.state_for(benchmark, name).current.get(name)
-        if not current or ledger.data_digests(current.commitment) != digests_of(settled[name].files):
-            ledger.would_accept(benchmark, name)
-            submitted = ledger.commit_settled(ledger.state_for(benchmark), drafted.items, settled[name], name)
+        current = store.state_for(benchmark, name).current.get(name)
+        if not current or data_digests(store, current.commitment) != digests_of(settled[name].files):
+            would_accept(store, benchmark, name)
+            prepared = prepare(settled[name], drafted.rules)
+            submitted = commit_prepared(store, store.state_for(benchmark), drafted.items, prepared, name)
             notes += [f"{name}: {note}" for note in submitted.notes]
             if current:
                 notes.append(f"{name} replaces the earlier model of that name. To keep both ranked, give --name.")
     settled.clear()
-    return notes + ledger.score(benchmark).notes
+    return notes + score(store, benchmark).notes
 
 
 def _by_name(predictions: Mapping[str, TableSource] | Iterable[PathLike] | PathLike) -> dict[str, TableSource]:

@@ -8,9 +8,8 @@ from pathlib import Path
 import msgspec
 
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.actions.submit import Submitted
-from evalledger.ledger.api import Ledger
-from evalledger.ledger.client.identity import identity_path
+from evalledger.ledger.actions.submission import Submitted
+from evalledger.ledger.actions.submit import commit_failure, commit_predictions, would_accept
 from evalledger.ledger.inputs.cards import LoadedCard, read_card
 from evalledger.ledger.inputs.folders import hash_path
 from evalledger.ledger.sandbox.bubblewrap import find_bubblewrap
@@ -18,11 +17,16 @@ from evalledger.ledger.sandbox.hidden_files import Secrets
 from evalledger.ledger.sandbox.limits import Failure, Limits
 from evalledger.ledger.sandbox.model import StagedModel, staged
 from evalledger.ledger.sandbox.runtime import survey_runtime
+from evalledger.ledger.store.identity import identity_path
+from evalledger.ledger.store.layout import SOURCES, VAULT
+from evalledger.ledger.store.store import HasStore, Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.models import Declaration, RunLimits, RunReceipt
+from evalledger.schemas.primitives import Digest
 from evalledger.schemas.v2.rules import Rules
-from evalledger.verify.results.examiner import preflight_of
+from evalledger.verify.record.artifacts import DATA, DECLARATION
+from evalledger.verify.results.examiner import Examiner, preflight_of
 
 
 class Ran(Submitted):
@@ -34,7 +38,7 @@ class Ran(Submitted):
 
 
 def run_model(
-    ledger: Ledger,
+    ledger: HasStore,
     benchmark: str,
     *,
     model: PathLike,
@@ -48,16 +52,16 @@ def run_model(
     limits: Limits | None = None,
 ) -> Ran:
     """What the script does wrong is recorded, as `failure`. Anything else raises, and records nothing."""
-    limits = limits or Limits()
+    store, limits = ledger.store, limits or Limits()
     bubblewrap = find_bubblewrap()
-    rules = ledger.would_accept(benchmark, name, author=author, late=late).rules
+    rules = would_accept(store, benchmark, name, author=author, late=late).rules
     card = read_card(Path(model), checkpoint=_path(checkpoint), root=_path(root))
     _require_preflight(rules, card)
     assert card.checkpoint is not None
     # A wrong passphrase or a rolled-back ledger should show now, and not after an hour's run.
-    ledger.check_head()
+    store.check_head()
 
-    secrets = _secrets_of(ledger)
+    secrets = _secrets_of(store)
     config = json.dumps(card.card.inference_config, sort_keys=True, separators=(",", ":")).encode()
     with staged(card.root, card.card.inference_script, card.checkpoint, Path(inputs), secrets) as prepared:
         script_sha256 = _require_as_checked(prepared, card, Path(inputs))
@@ -79,15 +83,15 @@ def run_model(
         if outcome.output is not None:
             try:
                 receipt.output_sha256 = hash_path(outcome.output)
-                submitted = ledger.commit_predictions(
-                    benchmark, outcome.output, name=name, model=card, run=receipt, author=author, late=late
+                submitted = commit_predictions(
+                    store, benchmark, outcome.output, name=name, model=card, run=receipt, author=author, late=late
                 )
             except BadInput as error:
                 problems = [str(each).replace(str(outcome.output), "output") for each in error.problems]
     if submitted is None:
         reason = (outcome.failure or Failure.INVALID_OUTPUT).value
-        submitted = ledger.commit_failure(
-            benchmark, name=name, reason=reason, model=card, run=receipt, author=author, late=late
+        submitted = commit_failure(
+            store, benchmark, name=name, reason=reason, model=card, run=receipt, author=author, late=late
         )
     submitted.notes = list(dict.fromkeys([*prepared.notes, *submitted.notes]))
     if sys.platform == "linux" and os.getuid() == 0:
@@ -109,10 +113,18 @@ def _require_preflight(rules: Rules, card: LoadedCard) -> None:
         raise Refused("preflight-failed", message, " ".join([*card.notes, "Nothing was run or recorded."]))
 
 
-def _secrets_of(ledger: Ledger) -> Secrets:
-    sources = ledger.truth_sources()
-    paths = [ledger.folder, ledger.home, identity_path(ledger.home), *(each.path for each in sources if each.path)]
-    return Secrets(paths, (digest for each in sources for digest in each.digests))
+def _secrets_of(store: Store) -> Secrets:
+    """What the sandbox must hide: the ledger, the keys, and each sealed truth by its path and by its digests."""
+    paths, digests = [store.folder, store.home, identity_path(store.home)], []
+    for state in (state for state in store.states() if not state.is_public):
+        for version, truth in enumerate(state.truths, 1):
+            files = Examiner(state, store.material).truth(version)
+            if source := msgspec.json.decode(files[DECLARATION], type=Declaration).source:
+                digests.append(source)
+            digests += [Digest(file.sha256, file.size) for file in files.opening.files if file.path.startswith(DATA)]
+            if (note := store.folder / VAULT / SOURCES / truth.body.commitment).exists():
+                paths.append(Path(os.fsdecode(note.read_bytes())))
+    return Secrets(paths, digests)
 
 
 def _require_as_checked(prepared: StagedModel, card: LoadedCard, inputs: Path) -> str:

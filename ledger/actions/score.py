@@ -1,4 +1,4 @@
-"""Recording scores."""
+"""Score submissions, and record the scores."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalledger.ledger.actions.vault import Sealed, Sealing
+from evalledger.ledger.store.sealed import Sealed
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
@@ -23,7 +24,7 @@ from evalledger.verify.record.artifacts import DATA, REPORT
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_of
 lazy from evalledger.ledger.inputs.cards import read_contract
-lazy from evalledger.ledger.inputs.frozen import Change, frozen_changes
+lazy from evalledger.ledger.inputs.frozen import frozen_changes
 lazy from evalledger.ledger.inputs.readers import looks_like_region_results
 lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
 lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
@@ -46,109 +47,107 @@ class _Job(NamedTuple):
     attachments: dict[str, bytes]
 
 
-class Scores(Sealing):
-    def score(
-        self,
-        benchmark: str,
-        *,
-        results: Mapping[str, PathLike] | None = None,
-        allow_stale: bool = False,
-        root: PathLike | None = None,
-        yes: bool = False,
-    ) -> Scoring:
-        """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
+def score(
+    store: Store,
+    benchmark: str,
+    *,
+    results: Mapping[str, PathLike] | None = None,
+    allow_stale: bool = False,
+    root: PathLike | None = None,
+    yes: bool = False,
+) -> Scoring:
+    """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
 
-        Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
-        final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
-        """
-        state = self.state(benchmark)
-        time = self.now(state)
-        admit_scoring(state, time)
-        if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
-            message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
-            raise Refused(
-                "frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen."
+    Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
+    final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
+    """
+    state = store.state(benchmark)
+    time = store.now(state)
+    admit_scoring(state, time)
+    changes = frozen_changes(state.rules, store.public, frozen_roots(store, root)) if state.rules.frozen else []
+    if changed := [change for change in changes if not change.missing]:
+        message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
+        raise Refused("frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen.")
+    if state.is_closed(time) and not (state.has_final_score or state.is_public):
+        require_opened(state, time)
+        if not (state.close or yes):
+            raise Unconfirmed(
+                f"the deadline of {benchmark} has passed, so this would publish its final scores",
+                "Publish the final scores?",
+                f"First run: ledger close {benchmark}.",
             )
-        if state.is_closed(time) and not (state.has_final_score or state.is_public):
-            require_opened(state, time)
-            if not (state.close or yes):
-                raise Unconfirmed(
-                    f"the deadline of {benchmark} has passed, so this would publish its final scores",
-                    "Publish the final scores?",
-                    f"First run: ledger close {benchmark}.",
-                )
-        scoring = self.score_submissions(state, list(state.submissions.values()), time, results, allow_stale)
-        self.release(self.state(benchmark))
-        return scoring
+    scoring = score_submissions(store, state, list(state.submissions.values()), time, results, allow_stale)
+    store.release(store.state(benchmark))
+    return scoring
 
-    def score_submissions(
-        self,
-        state: BenchmarkState,
-        submissions: list[SubmissionState],
-        time: str,
-        results: Mapping[str, PathLike] | None = None,
-        allow_stale: bool = False,
-    ) -> Scoring:
-        examiner = Examiner(state, self.material)
-        final, notes = state.scores_are_final(time), unopened_notes(state)
-        due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
-        jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
-        if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
-            why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
-            notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
-        if task_of(state.rules).recomputed == "aggregate":
-            jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
-        elif results:
-            raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
-        def compute(job: _Job) -> tuple[Sealed, Score]:
-            submission, version, given = job
-            with naming(submission):
-                report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
-            files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
-            sealed, summary = self.seal(state, "report", files), summary_of(report)
-            return sealed, Score(
-                new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment
-            )
+def score_submissions(
+    store: Store,
+    state: BenchmarkState,
+    submissions: list[SubmissionState],
+    time: str,
+    results: Mapping[str, PathLike] | None = None,
+    allow_stale: bool = False,
+) -> Scoring:
+    examiner = Examiner(state, store.material)
+    final, notes = state.scores_are_final(time), unopened_notes(state)
+    due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+    jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
+    if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
+        why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
+        notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
+    if task_of(state.rules).recomputed == "aggregate":
+        jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
+    elif results:
+        raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
-        recorded = 0
-        with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
-            for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
-                batch = []
-                for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
-                    batch.append(scored)
-                    advance(1)
-                recorded += self._record(state.rules.id, batch)
-        return Scoring(state.rules.id, recorded, final, notes)
+    def compute(job: _Job) -> tuple[Sealed, Score]:
+        submission, version, given = job
+        with naming(submission):
+            report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
+        files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
+        sealed, summary = store.seal(state, "report", files), summary_of(report)
+        return sealed, Score(new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment)
 
-    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> list[Change]:
-        if state.rules.frozen is None:
-            return []
-        return frozen_changes(state.rules, self.public, [Path(root)] if root else [self.folder.parent, Path.cwd()])
+    recorded = 0
+    with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
+        for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
+            batch = []
+            for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
+                batch.append(scored)
+                advance(1)
+            recorded += _record(store, state.rules.id, batch)
+    return Scoring(state.rules.id, recorded, final, notes)
 
-    def _record(self, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
-        self.keep(self.state_for(benchmark), *(sealed for sealed, _ in batch))
-        recorded = []
-        with self.transaction() as transaction:
-            sealed_final = batch[0][1].final and not self.state_for(benchmark).is_public
-            whole = self.state(benchmark) if sealed_final else None
-            for _, score in batch:
-                state = whole or self.state_for(benchmark, score.name)
-                if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
-                    score.summary = rounded_summary(score.summary)
-                try:
-                    state.apply(transaction.append(subject_of(benchmark), score, state))
-                    recorded.append(score.commitment)
-                except Refused as refusal:
-                    if refusal.code != "already-scored":  # by another process, just now
-                        raise
-        self.release(self.state_for(benchmark), recorded)
-        return len(recorded)
+
+def frozen_roots(store: Store, root: PathLike | None) -> list[Path]:
+    """The folders to look for frozen files in."""
+    return [Path(root)] if root else [store.folder.parent, Path.cwd()]
+
+
+def _record(store: Store, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
+    store.keep(store.state_for(benchmark), *(sealed for sealed, _ in batch))
+    recorded = []
+    with store.transaction() as transaction:
+        sealed_final = batch[0][1].final and not store.state_for(benchmark).is_public
+        whole = store.state(benchmark) if sealed_final else None
+        for _, score in batch:
+            state = whole or store.state_for(benchmark, score.name)
+            if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
+                score.summary = rounded_summary(score.summary)
+            try:
+                state.apply(transaction.append(subject_of(benchmark), score, state))
+                recorded.append(score.commitment)
+            except Refused as refusal:
+                if refusal.code != "already-scored":  # by another process, just now
+                    raise
+    store.release(store.state_for(benchmark), recorded)
+    return len(recorded)
 
 
 @contextmanager
 def naming(submission: SubmissionState) -> Iterator[None]:
-    """Say whose material is at fault."""
+    """Add the submission's name to any error about its files."""
     try:
         yield
     except (Refused, Malformed) as error:

@@ -1,32 +1,31 @@
-"""Where each benchmark stands, and what the log holds."""
+"""Report each benchmark's phase and next step, and what puts this copy of the ledger at risk."""
 
 import os
 import shlex
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.commitments.keys import VerifierKey
-from evalledger.commitments.merkle import leaf_hash
 from evalledger.commitments.text_codecs import to_base64
-from evalledger.ledger.actions.truth import Truths
 from evalledger.ledger.store.database import FILE_NAME, Database, connect
 from evalledger.ledger.store.layout import VAULT, backed_up_size, has_vault, is_exposed, vault_missing
 from evalledger.ledger.store.pins import pin_path, read_pin
 from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.spares import is_behind_spare
-from evalledger.ledger.store.stale_copies import Standing
+from evalledger.ledger.store.stale_copies import SigningHold
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import require_extends
 from evalledger.schemas.entries import LEDGER_SUBJECT, Amendment, Opened, Rotation, Score, Submission, TruthSeal
-from evalledger.schemas.errors import BadInput, Malformed, Refused
+from evalledger.schemas.errors import Malformed, Refused
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
-from evalledger.verify.record.codec import decode_body, decode_header, subject_of
+from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_label, task_of
 
 _SALTED = [body.kind for body in (TruthSeal, Amendment, Opened, Score, Submission)]
+
 _RESTORE = "ledger restore --help"
 
 
@@ -54,117 +53,82 @@ class Status(msgspec.Struct):
     """For the operator, what puts this copy at risk. For a participant, what awaits opening."""
 
 
-class LogLine(msgspec.Struct):
-    index: int
-    time: str
-    kind: str
-    benchmark: str | None
-    body: Any
-
-
-class Inspecting(Truths):
-    def status(self, benchmark: str | None = None) -> Status:
-        with self.database.snapshot():
-            checkpoint = self.database.checkpoint()
-            states = [self.state_for(benchmark)] if benchmark else list(self.states())
-            return Status(
-                checkpoint.origin,
-                self.key,
-                checkpoint.size,
-                to_base64(checkpoint.root),
-                self.database.signed_checkpoint().decode(),
-                [self._status_of(state, self.now(state)) for state in states],
-                list(self._risks(states)),
-            )
-
-    def log(self, benchmark: str | None = None, *, last: int | None = None) -> list[LogLine]:
-        """Entries, oldest first: all of them or one benchmark's, and only the `last` few if given."""
-        with self.database.snapshot():
-            subject = subject_of(self.state_for(benchmark).rules.id) if benchmark else None
-            entries = self.database.entries(subject, last=-1 if last is None else min(last, 2**62))
-            names = {each: self._benchmark_of(each) for each in {subject for subject, _ in entries}}
-        return [LogLine(entry.index, entry.time, entry.body.kind, names[of], entry.body) for of, entry in entries]
-
-    def show(self, index: int) -> dict[str, Any]:
-        """One entry in full."""
-        rows = list(self.database.stored(index, index + 1)) if 0 <= index < 2**62 else []
-        if not rows:
-            raise BadInput(f"the log has no entry {index}; its last is {self.database.size() - 1}")
-        header = decode_header(rows[0][0])
-        return {
-            "index": index,
-            "benchmark": self._benchmark_of(header.subject),
-            "leaf_hash": leaf_hash(rows[0][0]).hex(),
-            "header": header,
-            "body": decode_body(header.kind, rows[0][1], header.v),
-        }
-
-    def _risks(self, states: list[BenchmarkState]) -> Iterator[str]:
-        vault, keys = self.folder / VAULT, self.keys
-        if not has_vault(self.folder):
-            refusal = vault_missing(self.folder)
-            yield f"{str(refusal)[0].upper()}{str(refusal)[1:]}. {refusal.remedy}"
-            return
-        if not os.path.exists(self.keyring.path(keys[-1])):
-            yield f"The vault has lost the ledger's key. See: {_RESTORE}"
-        if lost := [state.rules.id for state in states if self._lacks_salt(state)]:
-            yield f"The vault has lost the salt of {', '.join(lost)}, and a reveal needs it. See: {_RESTORE}"
-        try:
-            self._require_able_to_sign(keys[0])
-        except (Refused, Malformed) as error:
-            yield f"This copy will not sign: {error}. {getattr(error, 'remedy', None) or ''}".strip()
-        if is_behind_spare(self.folder, self.database):
-            yield f"The vault holds a later log. To put it back, delete {self.folder / FILE_NAME} and run this again."
-        if is_exposed(vault):
-            yield f"Other users can read the vault. Run: chmod 700 {shlex.quote(str(vault))}"
-        saved = backed_up_size(vault)
-        sealed = [state.rules.id for state in states if not state.is_public]
-        if alone := [each for each in sealed if self.database.any_since(_SALTED, subject_of(each), saved)]:
-            yield (
-                f"Salts of {', '.join(alone)} exist in only one place, this disk. Without them nothing can be"
-                " revealed. Run, with FILE on another disk: ledger backup --out FILE"
-            )
-        elif saved and self.database.any_since([Rotation.kind], LEDGER_SUBJECT, saved):
-            yield "The new key exists in only one place, this disk. Run: ledger backup --out FILE"
-
-    def _lacks_salt(self, state: BenchmarkState) -> bool:
-        shelves = Shelves(self.public, Shelf(self.folder / VAULT))
-        return any(shelves.opening(truth.body.commitment) is None for truth in state.truths)
-
-    def _require_able_to_sign(self, first_key: VerifierKey) -> None:
-        # The pin may have moved on since the snapshot began, so it is held against a later view of the log.
-        pin, standing = read_pin(pin_path(self.home, first_key)), Standing(self.folder / VAULT)
-        with closing(connect(self.folder / FILE_NAME, "mode=ro")) as connection:
-            latest = Database(connection)
-            for known in filter(None, (pin and pin[1], standing.newest_known())):
-                require_extends(latest, latest.checkpoint().size, parse_checkpoint(known).claimed)
-        if refusal := standing.refusal(pinned=pin is not None):
-            raise refusal
-
-    def _benchmark_of(self, subject: str) -> str | None:
-        state = None if subject == LEDGER_SUBJECT else self.database.state_for(subject)
-        return state.rules.id if state else None
-
-    def _status_of(self, state: BenchmarkState, time: str) -> BenchmarkStatus:
-        rules, subject = state.rules, subject_of(state.rules.id)
-        submissions, scores = self.database.count_submissions(subject), self.database.count(Score.kind, subject)
-        phase, scored = state.phase(time), self.database.has_final_score(subject)
-        whole = os.path.exists(self.keyring.path(self.keys[-1])) and not self._lacks_salt(state)
-        step = next_step(state, time, submissions, scored=scored) if whole else _RESTORE
-        unopened = self._count_unopened(rules.id) if phase == "closed" and not scored else 0
-        return BenchmarkStatus(
-            rules.id, task_label(rules), rules.visibility, phase, submissions, scores, state.closes_at, step, unopened
+def status(store: Store, benchmark: str | None = None) -> Status:
+    with store.database.snapshot():
+        checkpoint = store.database.checkpoint()
+        states = [store.state_for(benchmark)] if benchmark else list(store.states())
+        return Status(
+            checkpoint.origin,
+            store.key,
+            checkpoint.size,
+            to_base64(checkpoint.root),
+            store.database.signed_checkpoint().decode(),
+            [_status_of(store, state, store.now(state)) for state in states],
+            list(_risks(store, states)),
         )
 
-    def _count_unopened(self, benchmark: str) -> int:
-        # Most benchmarks have no hash-only submission, and are spared the folding of all their entries.
-        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
-        if not self.database.connection.execute(query, (Submission.kind, subject_of(benchmark))).fetchone():
-            return 0
-        return len(self.state(benchmark).unopened())
+
+def _risks(store: Store, states: list[BenchmarkState]) -> Iterator[str]:
+    vault, keys = store.folder / VAULT, store.keys
+    if not has_vault(store.folder):
+        refusal = vault_missing(store.folder)
+        yield f"{str(refusal)[0].upper()}{str(refusal)[1:]}. {refusal.remedy}"
+        return
+    if not os.path.exists(store.keyring.path(keys[-1])):
+        yield f"The vault has lost the ledger's key. See: {_RESTORE}"
+    if lost := [state.rules.id for state in states if _lacks_salt(store, state)]:
+        yield f"The vault has lost the salt of {', '.join(lost)}, and a reveal needs it. See: {_RESTORE}"
+    try:
+        _require_able_to_sign(store, keys[0])
+    except (Refused, Malformed) as error:
+        yield f"This copy will not sign: {error}. {getattr(error, 'remedy', None) or ''}".strip()
+    if is_behind_spare(store.folder, store.database):
+        yield f"The vault holds a later log. To put it back, delete {store.folder / FILE_NAME} and run this again."
+    if is_exposed(vault):
+        yield f"Other users can read the vault. Run: chmod 700 {shlex.quote(str(vault))}"
+    saved = backed_up_size(vault)
+    sealed = [state.rules.id for state in states if not state.is_public]
+    if alone := [each for each in sealed if store.database.any_since(_SALTED, subject_of(each), saved)]:
+        yield (
+            f"Salts of {', '.join(alone)} exist in only one place, this disk. Without them nothing can be"
+            " revealed. Run, with FILE on another disk: ledger backup --out FILE"
+        )
+    elif saved and store.database.any_since([Rotation.kind], LEDGER_SUBJECT, saved):
+        yield "The new key exists in only one place, this disk. Run: ledger backup --out FILE"
 
 
-def next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:
+def _lacks_salt(store: Store, state: BenchmarkState) -> bool:
+    shelves = Shelves(store.public, Shelf(store.folder / VAULT))
+    return any(shelves.opening(truth.body.commitment) is None for truth in state.truths)
+
+
+def _require_able_to_sign(store: Store, first_key: VerifierKey) -> None:
+    # The pin may have moved on since the snapshot began, so it is held against a later view of the log.
+    pin, hold = read_pin(pin_path(store.home, first_key)), SigningHold(store.folder / VAULT)
+    with closing(connect(store.folder / FILE_NAME, "mode=ro")) as connection:
+        latest = Database(connection)
+        for known in filter(None, (pin and pin[1], hold.newest_known())):
+            require_extends(latest, latest.checkpoint().size, parse_checkpoint(known).claimed)
+    if refusal := hold.refusal(pinned=pin is not None):
+        raise refusal
+
+
+def _status_of(store: Store, state: BenchmarkState, time: str) -> BenchmarkStatus:
+    rules, subject = state.rules, subject_of(state.rules.id)
+    submissions, scores = store.database.count_submissions(subject), store.database.count(Score.kind, subject)
+    phase, scored = state.phase(time), store.database.has_final_score(subject)
+    whole = os.path.exists(store.keyring.path(store.keys[-1])) and not _lacks_salt(store, state)
+    step = _next_step(state, time, submissions, scored=scored) if whole else _RESTORE
+    unopened = 0
+    # Most benchmarks have no hash-only submission, and are spared the folding of all their entries.
+    if phase == "closed" and not scored and store.database.has_hash_only(subject):
+        unopened = len(store.state(rules.id).unopened())
+    return BenchmarkStatus(
+        rules.id, task_label(rules), rules.visibility, phase, submissions, scores, state.closes_at, step, unopened
+    )
+
+
+def _next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:
     rules, closed = state.rules, state.is_closed(time)
     if not state.truths and (closed or not rules.prospective):
         return f"ledger commit truth {rules.id} TRUTH_FILE"

@@ -99,7 +99,7 @@ def _targets(authorities: list[str], witnesses: list[str], keys: list[str], repo
 def _anchor_online(ledger: Ledger, targets: AnchorTargets, auto: bool | None, as_json: bool) -> None:
     datings = ledger.anchor(targets) if targets or auto is not False else []
     if auto is not None:
-        ledger.anchor_from_now_on((targets or ledger.settings.anchor) if auto else AnchorTargets())
+        ledger.anchor_from_now_on((targets or ledger.store.settings.anchor) if auto else AnchorTargets())
     _show(datings, as_json, *([] if auto is None else [f"Automatic anchoring is {'on' if auto else 'off'}."]))
 
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +15,7 @@ import typer
 from evalledger.ledger.present.terminal import output
 from evalledger.ledger.system import progress
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem, Refused, Unsupported
+lazy from evalledger.ledger.store.database import DatabaseError
 
 # Each name is a function, or a group's `typer.Typer`, in the module beside it. Only the one that runs is imported.
 COMMANDS = {
@@ -106,14 +106,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         progress.display.set(output.progress_bar)
     try:
         build_app(words[0] if words and words[0] in _NAMES else None)(arguments, prog_name="ledger")
-    except (EvalLedgerError, OSError, sqlite3.Error) as error:
+    except (EvalLedgerError, OSError, DatabaseError) as error:
         sys.exit(_report(_as_ledger_error(error), as_json="--json" in arguments))
 
 
-def _as_ledger_error(error: EvalLedgerError | OSError | sqlite3.Error) -> EvalLedgerError:
+def _as_ledger_error(error: EvalLedgerError | OSError | DatabaseError) -> EvalLedgerError:
     if isinstance(error, EvalLedgerError):
         return error
-    if isinstance(error, sqlite3.Error):
+    if isinstance(error, DatabaseError):
         return Refused("database-error", str(error), "Check the disk, then see where things stand: ledger verify")
     problem = Problem(error.strerror or str(error), error.filename and str(error.filename))
     if isinstance(error, (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)):

@@ -94,10 +94,10 @@ def restore(
     if successor is not None:
         if latest or read_only:
             raise BadInput("--successor goes with neither --latest nor --read-only")
-        with restoring.start_successor(inputs, successor, folder) as ledger:
-            result = {"ledger": ledger.folder, "key": ledger.key, "signs": True}
-            line = f"Created a successor in {ledger.folder}. It holds no benchmark yet. Publish its new key:"
-            conclude(result, as_json, line, f"  {ledger.key}", then="ledger status")
+        with restoring.start_successor(inputs, successor, folder) as created:
+            result = {"ledger": created.folder, "key": created.key, "signs": True}
+            line = f"Created a successor in {created.folder}. It holds no benchmark yet. Publish its new key:"
+            conclude(result, as_json, line, f"  {created.key}", then="ledger status")
         return
     done = restoring.restore(inputs, folder, latest=latest, read_only=read_only, allow_damage=allow_damage)
     caught_up = f", {done.caught_up:,} of them from newer copies" if done.caught_up else ""

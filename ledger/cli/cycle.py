@@ -23,8 +23,8 @@ from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, next_step, say, tell, tell_notes
 from evalledger.ledger.present.terminal.standings import MAX_ROWS, show_leaderboard, waiting_lines
 from evalledger.schemas.errors import BadInput
-lazy from evalledger.ledger.actions.cycle import Exposure
 lazy from evalledger.ledger.actions.export import Exported
+lazy from evalledger.ledger.actions.reveal import Exposure
 lazy from evalledger.ledger.inputs.trust_files import load_keys
 lazy from evalledger.schemas.entries import Custody
 

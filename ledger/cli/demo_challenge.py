@@ -38,7 +38,7 @@ def run_demo(folder: Path) -> Iterator[Step]:
             f"The rules are fixed: {ITEMS} clips, {len(CLASSES)} classes, ranked by accuracy.",
         )
         ledger.commit_truth(BENCHMARK, folder / "truth.csv")
-        commitment = ledger.state(BENCHMARK).truths[0].body.commitment
+        commitment = ledger.store.state(BENCHMARK).truths[0].body.commitment
         yield Step(f"ledger commit truth {BENCHMARK} truth.csv", f"All that is public of it: {commitment[:32]}...")
         for name in SKILLS:
             submitted = ledger.commit_predictions(BENCHMARK, folder / f"{name}.csv", name=name)

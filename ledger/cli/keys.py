@@ -37,7 +37,7 @@ def init(
     passphrase = choose_passphrase(PASSPHRASE) if protect else None
     with Ledger.init(folder, origin=origin, passphrase=passphrase, vault_store=vault_store) as ledger:
         conclude(
-            {"ledger": ledger.folder, "origin": ledger.keys[0].name, "key": ledger.key},
+            {"ledger": ledger.folder, "origin": ledger.store.keys[0].name, "key": ledger.key},
             as_json,
             f"Created a ledger in {ledger.folder}. Give its public key to whoever will check your results:",
             f"  {ledger.key}",
@@ -59,7 +59,7 @@ def show_key(
     context.obj = folder
     if context.invoked_subcommand is None:
         with open_ledger(folder) as ledger:
-            keys = [str(each) for each in ledger.keys]
+            keys = [str(each) for each in ledger.store.keys]
         conclude({"key": keys[-1], "keys": keys}, as_json, *(keys if every else keys[-1:]))
 
 

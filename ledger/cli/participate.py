@@ -8,7 +8,7 @@ import typer
 from evalledger.ledger.cli.keys import Protect
 from evalledger.ledger.cli.options import Benchmark, RemoteFlags, ask_passphrase, choose_passphrase, grouped
 from evalledger.ledger.present.terminal.output import Json, conclude, tell
-lazy from evalledger.ledger.client.identity import create_identity, identity_path, read_identity
+lazy from evalledger.ledger.store.identity import create_identity, identity_path, read_identity
 lazy from evalledger.ledger.store.keyring import PASSPHRASE
 lazy from evalledger.ledger.store.pins import state_folder
 

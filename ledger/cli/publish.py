@@ -69,7 +69,7 @@ def publish(
             table=table.options(),
             confirm=None if yes else show_and_ask,
         )
-        state = ledger.state_for(recorded.benchmark or "")
+        state = ledger.store.state_for(recorded.benchmark or "")
         (status,) = ledger.status(state.rules.id).benchmarks
     rules = state.rules
     ranked_by = f", ranked by {rules.primary_metric.name}" if rules.primary_metric else ""

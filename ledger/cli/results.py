@@ -93,7 +93,7 @@ def report(
                 typer.echo(spreadsheet_csv(frame), nl=False)
             return
         found = ledger.report(benchmark, name, truth_version=truth_version)
-        rules = ledger.state(benchmark).rules
+        rules = ledger.store.state(benchmark).rules
     tell_notes(["This report tells on the sealed truth. Do not share it before the reveal."] if found.sealed else [])
     if as_json:
         print_json(found)

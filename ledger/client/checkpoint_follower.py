@@ -7,9 +7,9 @@ from pathlib import Path
 from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
-from evalledger.ledger.client.checkpoint_cache import Memory, Seen
 from evalledger.ledger.net.tiles import prefix_root, require_included
 from evalledger.ledger.net.transport import MAX_DOCUMENT_BYTES, Transport, decoded
+from evalledger.ledger.store.checkpoint_cache import Memory, Seen
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.protocol import API, Excerpt

@@ -1,23 +1,26 @@
-"""A connection to a served ledger, and a benchmark's state from entries that are each proven under its key."""
+"""A connection to a served ledger, which proves every entry that it reads under the organiser's key."""
 
 import shlex
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple
 from urllib.parse import urlencode
 
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import digest_of_file
 from evalledger.commitments.receipts import Receipt
-from evalledger.ledger.actions.submit import require_name
+from evalledger.commitments.signing_keys import SigningKey
 from evalledger.ledger.client.checkpoint_follower import FollowedLog
+from evalledger.ledger.inputs.names import require_name
 from evalledger.ledger.inputs.trust_files import load_keys
 from evalledger.ledger.net.tiles import Survey
 from evalledger.ledger.net.transport import MAX_DOCUMENT_BYTES, MAX_SMALL_BYTES, Transport, decoded
 from evalledger.ledger.store.clock import timeline_for
-from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
+from evalledger.ledger.store.identity import identity_path, read_identity
+from evalledger.ledger.store.keyring import AskPassphrase
 from evalledger.ledger.store.pins import state_folder
 from evalledger.ledger.system.files import PathLike, make_folder, replacing
 from evalledger.schemas.entries import BENCHMARK_BODIES, AboutSubmission, Body, Publication, Score
@@ -45,67 +48,65 @@ class Shown(NamedTuple):
     max_upload_bytes: int
 
 
-class RemoteBase:
-    """Use one object per thread. `key` is the organiser's vkey, or a file that holds it."""
+class Connection:
+    """The transport, the followed log and the participant's identity. Every remote action is a function over one."""
 
     def __init__(
-        self,
-        url: str,
-        key: PathLike,
-        *,
-        identity: PathLike | None = None,
-        home: PathLike | None = None,
-        passphrase: AskPassphrase = passphrase_from_environment,
+        self, url: str, key: PathLike, identity: PathLike | None, home: PathLike | None, passphrase: AskPassphrase
     ) -> None:
         self.home = Path(home) if home else state_folder()
         self._identity, self._passphrase = identity, passphrase
-        self._trusted = load_keys(key)[0]
-        self._url, self._key = url, str(key)
-        self._transport = Transport(url)
-        self._log = FollowedLog(self._transport, self._trusted, self.home)
+        self.trusted = load_keys(key)[0]
+        self.url, self.key = url, str(key)
+        self.transport = Transport(url)
+        self.log = FollowedLog(self.transport, self.trusted, self.home)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.disconnect()
-
-    def disconnect(self) -> None:
-        self._transport.close()
-
-    def _command(self, words: str) -> str:
+    def command(self, words: str) -> str:
         """A command to suggest, for this server and identity."""
         identity = ["--identity", str(self._identity)] if self._identity else []
-        return f"ledger {words} {shlex.join(['--remote', self._url, '--key', self._key, *identity])}"
+        return f"ledger {words} {shlex.join(['--remote', self.url, '--key', self.key, *identity])}"
 
-    def _shown(self, benchmark: str, name: str | None = None, author: str | None = None) -> Shown:
+    def shown(self, benchmark: str, name: str | None = None, author: str | None = None) -> Shown:
+        """Fetch a benchmark, with only what concerns this name and author."""
         require_name(benchmark)
         query = urlencode({field: value for field, value in (("name", name), ("author", author)) if value})
-        at_least = self._log.size()
-        data = self._transport.get(f"{API}/benchmarks/{benchmark}?{query}", MAX_DOCUMENT_BYTES)
+        at_least = self.log.size()
+        data = self.transport.get(f"{API}/benchmarks/{benchmark}?{query}", MAX_DOCUMENT_BYTES)
         if data is None:
-            raise self._unknown(benchmark)
+            raise self.unknown(benchmark)
         excerpt, subject = decoded(data, BenchmarkExcerpt), subject_of(benchmark)
-        checkpoint = self._log.accept(excerpt.checkpoint.encode(), at_least)
+        checkpoint = self.log.accept(excerpt.checkpoint.encode(), at_least)
         entries = [_proven(entry, subject, checkpoint) for entry in excerpt.entries]
         score = excerpt.first_score and _proven(excerpt.first_score, subject, checkpoint)
         first_score = score.index if score and isinstance(score.body, Score) else None
         state = _fold(entries, subject)
         return Shown(state, checkpoint, entries[-1].time, first_score, excerpt.max_upload_bytes)
 
-    def _unknown(self, benchmark: str) -> BadInput:
-        self._log.refresh()  # a benchmark that was there, and is gone, is no slip of the user's
-        host = self._transport.host
-        if benchmark in self._transport.benchmarks():
+    def unknown(self, benchmark: str) -> BadInput:
+        self.log.refresh()  # a benchmark that was there, and is gone, is no slip of the user's
+        host = self.transport.host
+        if benchmark in self.transport.benchmarks():
             remedy = "A static copy serves leaderboard, export, verify and monitor. For the rest, name the server."
             return BadInput(Problem(f"{host} lists {benchmark}, but does not answer for it", remedy=remedy))
-        return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy=f"See: {self._command('status')}"))
+        return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy=f"See: {self.command('status')}"))
 
-    def _material(self, state: BenchmarkState) -> _Published:
-        return _Published(self._transport, self._log.memory.folder / "artifacts", state)
+    def material(self, state: BenchmarkState) -> _Published:
+        return _Published(self.transport, self.log.memory.folder / "artifacts", state)
 
-    def _items(self, state: BenchmarkState) -> Items:
-        return Examiner(state, self._material(state)).items
+    def items(self, state: BenchmarkState) -> Items:
+        return Examiner(state, self.material(state)).items
+
+    @cached_property
+    def _signer(self) -> SigningKey:
+        return read_identity(identity_path(self.home, self._identity), self._passphrase)
+
+    @property
+    def author(self) -> str:
+        """The identity's public key, as a vkey."""
+        return str(self._signer.verifier)
+
+    def sign(self, message: bytes) -> str:
+        return self._signer.sign(message).hex()
 
 
 def complete_time(shown: Shown, whole: Survey) -> str:
@@ -148,7 +149,7 @@ class _Published:
     """The list of items and the list of frozen files, fetched once. Whoever reads one holds it against its digest."""
 
     def __init__(self, transport: Transport, cache: Path, state: BenchmarkState) -> None:
-        self._transport, self._cache, self._rules = transport, cache, state.rules
+        self.transport, self._cache, self._rules = transport, cache, state.rules
 
     def opening(self, commitment: str) -> None:
         return None
@@ -160,5 +161,5 @@ class _Published:
             make_folder(self._cache)
             with replacing(path) as stream:
                 source = f"{API}/benchmarks/{self._rules.id}/artifacts/{sha256}"
-                self._transport.download(source, stream, digest.size + MAX_SMALL_BYTES)
+                self.transport.download(source, stream, digest.size + MAX_SMALL_BYTES)
         return open(path, "rb")

@@ -8,14 +8,13 @@ from pathlib import Path
 import msgspec
 
 from evalledger.commitments.digests import chunks, digest_of, digest_of_file, sha256_hex
-from evalledger.commitments.salted import new_opening
-from evalledger.ledger.client.checkpoint_cache import REMOTE
+from evalledger.ledger.store.checkpoint_cache import REMOTE
 from evalledger.ledger.store.database import connect, transaction
 from evalledger.ledger.store.shelves import Content, Shelf
 from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.opening import Opening
-from evalledger.schemas.primitives import Digest, ListedFile
+from evalledger.schemas.primitives import Digest
 from evalledger.schemas.protocol import SubmissionRequest
 from evalledger.verify.common.json_input import parse_contract
 from evalledger.verify.record.artifacts import decode_opening, encode_opening
@@ -38,10 +37,6 @@ class Outbox:
         """One process at a time numbers an author's submissions. SQLite's lock works on every system."""
         with closing(connect(self.folder / "lock.db", "mode=rwc")) as connection, transaction(connection, "IMMEDIATE"):
             yield
-
-    def seal(self, files: Mapping[str, Content]) -> Opening:
-        digests = {path: self.shelf.artifacts.put(content) for path, content in files.items()}
-        return new_opening(ListedFile(path, digest.sha256, digest.size) for path, digest in digests.items())
 
     def keep(self, request: SubmissionRequest, opening: Opening) -> None:
         self.shelf.put_openings([(request.commitment, encode_opening(opening))])

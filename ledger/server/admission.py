@@ -7,12 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 from evalledger.commitments.keys import parse_vkey
-from evalledger.ledger.api import Ledger
 from evalledger.ledger.net.messages import late_message, opening_message
 from evalledger.ledger.server.limits import Allowance, Allowances
 from evalledger.ledger.server.rejections import Rejection, by_the_rules, not_found, unavailable
 from evalledger.ledger.server.uploads import Upload
 from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import Transaction, new_nonce
 from evalledger.schemas.entries import Opened, Submission, Withdrawal
 from evalledger.schemas.errors import Malformed, Refused
@@ -20,10 +20,6 @@ from evalledger.schemas.protocol import OpeningRequest, SignedRequest, Submissio
 from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.codec import decode_body
-
-_SIGNED_ALIKE = (
-    "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ? AND instr(body, ?)"
-)
 
 
 @dataclass(slots=True)
@@ -44,20 +40,20 @@ class Draft(NamedTuple):
     time: str
 
 
-def screen(ledger: Ledger, write: Write) -> Draft | int:
+def screen(store: Store, write: Write) -> Draft | int:
     """What `record` would do now, without the write lock: a draft that the rules admit, or an earlier entry's index."""
-    with ledger.database.snapshot():
-        draft = _draft(ledger.database, write, ledger.now)
+    with store.database.snapshot():
+        draft = _draft(store.database, write, store.now)
         try:
             admit(draft.state, write.subject, draft.time, draft.body)
         except Refused as refusal:
-            return _earlier(ledger.database, write.subject, draft, refusal)
+            return _earlier(store.database, write.subject, draft, refusal)
     return draft
 
 
-def record(ledger: Ledger, transaction: Transaction, write: Write, allowances: Allowances) -> tuple[int, bool]:
+def record(store: Store, transaction: Transaction, write: Write, allowances: Allowances) -> tuple[int, bool]:
     """The index of the request's entry, and whether it is new. Raises `Rejection`, having changed nothing."""
-    draft = _draft(ledger.database, write, transaction.time_for)
+    draft = _draft(store.database, write, transaction.time_for)
     try:
         transaction.require_plausible_time(draft.state, draft.body)
     except Refused as refusal:
@@ -69,10 +65,10 @@ def record(ledger: Ledger, transaction: Transaction, write: Write, allowances: A
             for allowance, party in dues:
                 allowance.require(party)
         if write.upload:
-            write.upload.shelve(ledger, public=draft.state.is_public)
+            write.upload.shelve(store, public=draft.state.is_public)
         index = transaction.append(write.subject, draft.body, draft.state).index
     except Refused as refusal:
-        return _earlier(ledger.database, write.subject, draft, refusal), False
+        return _earlier(store.database, write.subject, draft, refusal), False
     for allowance, party in dues:
         allowance.charge(party)
     return index, True
@@ -126,9 +122,8 @@ def _earlier(database: Database, subject: str, draft: Draft, refusal: Refused) -
         body = draft.body
         # The server chose these, so they are no part of what is repeated.
         chosen = ("nonce", "late") if isinstance(body, Submission) else ("nonce",)
-        wanted = subject, body.name, body.kind, getattr(body, "signature", "")
-        for index, data in database.connection.execute(_SIGNED_ALIKE, wanted).fetchall():
+        for index, data in database.bodies_with(getattr(body, "signature", ""), subject, body.name, body.kind):
             found = decode_body(body.kind, data, draft.state.rules.rules_version)
             if msgspec.structs.replace(body, **{field: getattr(found, field) for field in chosen}) == found:
-                return int(index)
+                return index
     raise by_the_rules(refusal) from refusal

@@ -2,7 +2,6 @@
 
 import gc
 import ipaddress
-import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,7 +11,6 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evalledger.ledger.api import Ledger
 from evalledger.ledger.net.asgi import serve_app
 from evalledger.ledger.present.pages.site import SECURITY_HEADERS
 from evalledger.ledger.server import openapi, routes
@@ -20,6 +18,8 @@ from evalledger.ledger.server.limits import Limits
 from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.rejections import Rejection, unavailable
 from evalledger.ledger.server.service import Service
+from evalledger.ledger.store.database import DatabaseError
+from evalledger.ledger.store.store import Store
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem
 
 LOCAL_PROXIES = ("127.0.0.1", "::1")
@@ -30,7 +30,7 @@ _SWITCH_SECONDS = 0.0005
 
 
 def serve(
-    ledger: Ledger, host: str, port: int, limits: Limits, proxies: Sequence[str], announce: Callable[[str], None]
+    store: Store, host: str, port: int, limits: Limits, proxies: Sequence[str], announce: Callable[[str], None]
 ) -> None:
     """Serve until interrupted. Only `proxies`, which are addresses or networks, may say whom they speak for."""
     try:
@@ -41,7 +41,7 @@ def serve(
         ) from error
     # The writer lets go of the interpreter at every query. By default it would wait 5 ms each time for a busy page.
     sys.setswitchinterval(_SWITCH_SECONDS)
-    with closing(Service(ledger, limits)) as service:
+    with closing(Service(store, limits)) as service:
         app = build_app(service)
         gc.freeze()  # or each full collection would walk every imported module, with all requests waiting
         serve_app(app, host, port, announce, forwarded_allow_ips=trusted, ws="none", lifespan="off")
@@ -59,7 +59,7 @@ def build_app(service: Service) -> ASGIApp:
     )
     for add in (routes.add_writes, routes.add_log, routes.add_operations, routes.add_site):
         add(app, service)
-    for family in (Rejection, HTTPException, EvalLedgerError, OSError, sqlite3.Error):
+    for family in (Rejection, HTTPException, EvalLedgerError, OSError, DatabaseError):
         app.add_exception_handler(family, _explain)
     app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(openapi.COMPONENTS)
     return _Outermost(app, service.metrics)

@@ -5,7 +5,8 @@ import threading
 import weakref
 from collections.abc import Iterator
 
-from evalledger.ledger.api import Ledger
+from evalledger.ledger.store.bundle_writer import write_bundle
+from evalledger.ledger.store.store import Store
 
 _PART_BYTES = 256 << 10
 
@@ -13,10 +14,11 @@ _PART_BYTES = 256 << 10
 class Bundle:
     """A file with no name. It is gone when its last download ends, or when the server does, however that happens."""
 
-    def __init__(self, ledger: Ledger, benchmark: str) -> None:
-        self._file = tempfile.TemporaryFile(dir=ledger.folder)  # noqa: SIM115  # closed with its last reference
+    def __init__(self, store: Store, benchmark: str) -> None:
+        self._file = tempfile.TemporaryFile(dir=store.folder)  # noqa: SIM115  # closed with its last reference
         weakref.finalize(self, self._file.close)
-        self.entries = ledger.write_bundle(self._file, benchmark, ledger.public)[1].size
+        store.check_head()  # a copy that is behind its pin would serve a history that leaves entries out
+        self.entries = write_bundle(store, self._file, benchmark, store.public)[1].size
         self.size = self._file.tell()
         self._lock = threading.Lock()
 
@@ -37,7 +39,7 @@ class Bundles:
         found = self._latest.get(benchmark)
         return found if found and found.entries >= entries else None
 
-    def build(self, ledger: Ledger, benchmark: str, entries: int) -> Bundle:
+    def build(self, store: Store, benchmark: str, entries: int) -> Bundle:
         """Call it from one thread. Requests that waited behind a build then share its result."""
-        self._latest[benchmark] = bundle = self.cached(benchmark, entries) or Bundle(ledger, benchmark)
+        self._latest[benchmark] = bundle = self.cached(benchmark, entries) or Bundle(store, benchmark)
         return bundle

@@ -5,19 +5,18 @@ from functools import cache
 from typing import IO
 
 from evalledger.commitments import merkle, tiles
-from evalledger.ledger.api import Ledger
-from evalledger.ledger.present.pages.static import tile_resource
 from evalledger.ledger.server.rejections import not_found
 from evalledger.ledger.store.database import Database
-from evalledger.schemas.entries import Rotation, Score
+from evalledger.ledger.store.store import Store
+from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.protocol import BenchmarkExcerpt, Excerpt, ProvenEntry
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.codec import subject_of
 
 
-def tile(ledger: Ledger, path: str) -> bytes:
-    database = ledger.database
+def tile(store: Store, path: str) -> bytes:
+    database = store.database
     try:
         wanted = tiles.parse_tile_path(path)
     except Malformed:
@@ -25,44 +24,42 @@ def tile(ledger: Ledger, path: str) -> bytes:
     with database.snapshot():
         if not wanted.exists_at(database.size()):
             raise not_found("tile")
-        return tile_resource(database, wanted).content
+        return database.tile(wanted)
 
 
-def rotations(ledger: Ledger) -> Excerpt:
-    database = ledger.database
+def rotations(store: Store) -> Excerpt:
+    database = store.database
     with database.snapshot():
-        query = "SELECT position FROM entries WHERE kind = ? ORDER BY +position"
-        indexes = [index for (index,) in database.connection.execute(query, (Rotation.kind,))]
+        indexes = sorted(entry.index for entry in database.of_kind(Rotation.kind, LEDGER_SUBJECT))
         return Excerpt(database.signed_checkpoint().decode(), _proven(database, indexes))
 
 
 def benchmark_excerpt(
-    ledger: Ledger, benchmark: str, name: str | None, author: str | None, max_upload_bytes: int
+    store: Store, benchmark: str, name: str | None, author: str | None, max_upload_bytes: int
 ) -> BenchmarkExcerpt:
-    database, subject = ledger.database, subject_of(benchmark)
+    database, subject = store.database, subject_of(benchmark)
     with database.snapshot():
         entries = _proven(database, [row[0] for row in database.stored_for(subject, name, author)])
         if not entries:
             raise not_found("benchmark")
-        query = "SELECT position FROM entries WHERE kind = ? AND subject = ? AND author IS NULL ORDER BY 1 LIMIT 1"
-        scores = _proven(database, [index for (index,) in database.connection.execute(query, (Score.kind, subject))])
+        scores = _proven(database, filter(None, [database.first_score(subject)]))
         signed = database.signed_checkpoint().decode()
     return BenchmarkExcerpt(signed, entries, scores[0] if scores else None, max_upload_bytes)
 
 
-def published(ledger: Ledger, benchmark: str) -> BenchmarkState:
-    state = ledger.database.state_for(subject_of(benchmark))
+def published(store: Store, benchmark: str) -> BenchmarkState:
+    state = store.database.state_for(subject_of(benchmark))
     if state is None:
         raise not_found("benchmark")
     return state
 
 
-def artifact(ledger: Ledger, benchmark: str, sha256: str) -> IO[bytes]:
+def artifact(store: Store, benchmark: str, sha256: str) -> IO[bytes]:
     """Only what the publication names. `sha256` becomes a path only after it has matched one of those."""
-    state = published(ledger, benchmark)
+    state = published(store, benchmark)
     rules = state.rules
     named = (rules.items, rules.frozen, state.publication.body.manifest, *rules.development_truth.values())
-    stream = ledger.public.artifact(sha256) if sha256 in {digest.sha256 for digest in named if digest} else None
+    stream = store.public.artifact(sha256) if sha256 in {digest.sha256 for digest in named if digest} else None
     if stream is None:
         raise not_found("artifact")
     return stream

@@ -2,12 +2,12 @@
 
 import logging
 import math
-import sqlite3
 
 import msgspec
 from fastapi import Response
 
 from evalledger.ledger.net.messages import for_participant
+from evalledger.ledger.store.database import DatabaseError
 from evalledger.schemas.errors import EvalLedgerError, Problem, Refused
 from evalledger.schemas.protocol import ErrorDetails, ErrorReply
 
@@ -44,7 +44,7 @@ def too_large(message: str) -> Rejection:
 
 def unavailable(error: BaseException) -> Rejection:
     """The error's own words may name paths or sealed files, so they stay on this machine."""
-    unforeseen = None if isinstance(error, (EvalLedgerError, OSError, sqlite3.Error)) else error
+    unforeseen = None if isinstance(error, (EvalLedgerError, OSError, DatabaseError)) else error
     problem = Problem(str(error), remedy=getattr(error, "remedy", None))
     logging.getLogger("evalledger.server").error("error: %s", problem, exc_info=unforeseen)
     if isinstance(error, Refused) and error.code == "ledger-replaced":

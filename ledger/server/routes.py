@@ -75,12 +75,12 @@ def add_log(app: FastAPI, service: Service) -> None:
     @app.get("/checkpoint", responses=replies(TEXT))
     async def checkpoint() -> Response:
         """The latest signed checkpoint (c2sp.org/tlog-checkpoint)."""
-        return Response(await read(lambda ledger: ledger.database.signed_checkpoint()), media_type=TEXT)
+        return Response(await read(lambda store: store.database.signed_checkpoint()), media_type=TEXT)
 
     @app.get("/tile/{path:path}", responses=replies(BINARY))
     async def tile(path: str) -> Response:
         """A tile of hashes, or a bundle of entries' headers (c2sp.org/tlog-tiles)."""
-        return Response(await read(lambda ledger: excerpts.tile(ledger, f"tile/{path}")), 200, _FOR_EVER, BINARY)
+        return Response(await read(lambda store: excerpts.tile(store, f"tile/{path}")), 200, _FOR_EVER, BINARY)
 
     @app.get(f"/{API}/rotations", responses=replies(Excerpt))
     async def rotations() -> Response:
@@ -91,13 +91,13 @@ def add_log(app: FastAPI, service: Service) -> None:
     async def excerpt(benchmark: str, name: str | None = None, author: str | None = None) -> Response:
         """The rules and events of a benchmark, the entries under `name`, and the enrolment and latest of `author`."""
         limit = service.limits.max_upload_bytes
-        found = await read(lambda ledger: excerpts.benchmark_excerpt(ledger, benchmark, name, author, limit))
+        found = await read(lambda store: excerpts.benchmark_excerpt(store, benchmark, name, author, limit))
         return Response(msgspec.json.encode(found), media_type=JSON)
 
     @app.get(f"{_BENCHMARK}/artifacts/{{sha256}}", responses=replies(BINARY))
     async def artifact(benchmark: str, sha256: str) -> Response:
         """A file that the publication names: the items, the manifest, or a list of frozen or development files."""
-        stream = await read(lambda ledger: excerpts.artifact(ledger, benchmark, sha256))
+        stream = await read(lambda store: excerpts.artifact(store, benchmark, sha256))
         return StreamingResponse(_parts(stream), 200, _FOR_EVER, BINARY)
 
 

@@ -5,13 +5,13 @@ from collections import deque
 from functools import partial
 from typing import NamedTuple
 
-from evalledger.ledger.api import Ledger
 from evalledger.ledger.server.admission import Write, record
 from evalledger.ledger.server.limits import Allowances
 from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.receipts import fresh_receipts, receipt_again
 from evalledger.ledger.server.rejections import Rejection, unavailable
 from evalledger.ledger.server.workers import Workers
+from evalledger.ledger.store.store import Store
 
 MAX_BATCH = 256
 MAX_WAITING = 8192
@@ -58,23 +58,23 @@ class Sequencer:
                 if not future.cancelled():
                     future.set_result(outcome)
 
-    def _commit(self, ledger: Ledger, writes: tuple[Write, ...]) -> list[Answer | Rejection]:
+    def _commit(self, store: Store, writes: tuple[Write, ...]) -> list[Answer | Rejection]:
         results: list[tuple[int, bool] | Rejection] = []
-        with ledger.transaction() as transaction:
+        with store.transaction() as transaction:
             start = transaction.size
             for write in writes:
                 try:
-                    results.append(record(ledger, transaction, write, self._allowances))
+                    results.append(record(store, transaction, write, self._allowances))
                 except Rejection as rejection:
                     results.append(rejection)
         # Only now is anything signed for a client: a checkpoint of entries that were rolled back would be a fork.
         fresh = []
         if transaction.size > start:
-            signer = ledger.keyring.signer(transaction.key)
-            fresh = fresh_receipts(ledger, start, transaction.size, signer)
+            signer = store.keyring.signer(transaction.key)
+            fresh = fresh_receipts(store, start, transaction.size, signer)
             self._metrics.batch_entries.observe(len(fresh))
 
         def answer(index: int, is_new: bool) -> Answer:
-            return Answer(fresh[index - start] if index >= start else receipt_again(ledger, index), is_new)
+            return Answer(fresh[index - start] if index >= start else receipt_again(store, index), is_new)
 
         return [result if isinstance(result, Rejection) else answer(*result) for result in results]

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from evalledger.commitments.salted import commitment_to
-from evalledger.ledger.api import Ledger
 from evalledger.ledger.net.upload_limits import MAX_OPENING_BYTES, oversize
 from evalledger.ledger.server.rejections import Rejection, too_large, unavailable
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf, Shelves
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import staging
 from evalledger.schemas.entries import Submission
 from evalledger.schemas.errors import EvalLedgerError, Malformed
@@ -40,7 +40,7 @@ class Upload:
     def artifact(self, sha256: str) -> IO[bytes] | None:
         return self._staged.open(sha256)
 
-    def check(self, ledger: Ledger, state: BenchmarkState) -> None:
+    def check(self, store: Store, state: BenchmarkState) -> None:
         """Raise `Rejection` unless these are the files that the author signed for, and an audit would accept them."""
         files = self._read_opening(state)
         for file in files:
@@ -52,16 +52,16 @@ class Upload:
         body = Submission("", "", self._author, 1, self._commitment, False, None, False, None)
         submission = SubmissionState.of(Entry(0, "", b"", body))
         try:
-            Examiner(state, Shelves(self, ledger.public)).check_predictions(submission)
+            Examiner(state, Shelves(self, store.public)).check_predictions(submission)
         except Malformed as error:
             raise Rejection(422, "predictions-malformed", str(error)) from error
-        if not isinstance(ledger.vault.artifacts, LocalArtifacts):
+        if not isinstance(store.vault.artifacts, LocalArtifacts):
             for sha256 in self._digests:  # too slow for a transaction
-                ledger.vault.artifacts.put(self._staged.path(sha256))
+                store.vault.artifacts.put(self._staged.path(sha256))
 
-    def shelve(self, ledger: Ledger, *, public: bool) -> None:
+    def shelve(self, store: Store, *, public: bool) -> None:
         """Make salt and files durable in the vault. The files are on disk already, so this only links them."""
-        shelves: list[Shelf] = [ledger.vault, *([ledger.public] if public else [])]
+        shelves: list[Shelf] = [store.vault, *([store.public] if public else [])]
         try:
             for shelf in shelves:
                 if isinstance(shelf.artifacts, LocalArtifacts):

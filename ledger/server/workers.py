@@ -8,14 +8,14 @@ from functools import cached_property
 
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.signing_keys import SigningKey
-from evalledger.ledger.api import Ledger
 from evalledger.ledger.store.keyring import Keyring
 from evalledger.ledger.store.layout import KEYS, VAULT
 from evalledger.ledger.store.shelves import Shelves
+from evalledger.ledger.store.store import Store
 from evalledger.schemas.errors import Refused
 
 
-class ServedLedger(Ledger):
+class ServedStore(Store):
     """Whatever asks this ledger for material gets the public shelf, and never the vault."""
 
     @cached_property
@@ -26,11 +26,11 @@ class ServedLedger(Ledger):
 class HeldKey(Keyring):
     """The key, unlocked once for every thread. A successor is opened with the same passphrase, and never a prompt."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        current = ledger.keys[-1]
-        self._passphrase = ledger.keyring.passphrase(current)
-        super().__init__(ledger.folder / VAULT / KEYS, lambda: self._passphrase)
-        self._unlocked[current] = ledger.keyring.signer(current), self._passphrase
+    def __init__(self, store: Store) -> None:
+        current = store.keys[-1]
+        self._passphrase = store.keyring.passphrase(current)
+        super().__init__(store.folder / VAULT / KEYS, lambda: self._passphrase)
+        self._unlocked[current] = store.keyring.signer(current), self._passphrase
 
     def signer(self, key: VerifierKey) -> SigningKey:
         try:
@@ -43,26 +43,26 @@ class HeldKey(Keyring):
 
 
 class Workers:
-    def __init__(self, ledger: Ledger, keyring: Keyring, count: int, name: str) -> None:
-        self._folder, self._home, self._clock, self._keyring = ledger.folder, ledger.home, ledger.clock, keyring
-        self._require_in_place = ledger.database.require_in_place
+    def __init__(self, store: Store, keyring: Keyring, count: int, name: str) -> None:
+        self._folder, self._home, self._clock, self._keyring = store.folder, store.home, store.clock, keyring
+        self._require_in_place = store.database.require_in_place
         self._pool = ThreadPoolExecutor(count, name)
-        self._opened: dict[int, ServedLedger] = {}
+        self._opened: dict[int, ServedStore] = {}
 
-    async def run[T](self, work: Callable[[Ledger], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._pool, lambda: work(self._ledger()))
+    async def run[T](self, work: Callable[[Store], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._pool, lambda: work(self._store()))
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-        for ledger in self._opened.values():
-            ledger.disconnect()
+        for store in self._opened.values():
+            store.disconnect()
 
-    def _ledger(self) -> ServedLedger:
+    def _store(self) -> ServedStore:
         # The file that counts is the one opened at the start: a thread that opens later could find its replacement.
         self._require_in_place()
         thread = threading.get_ident()
         if thread not in self._opened:
-            self._opened[thread] = ServedLedger(self._folder, home=self._home, clock=self._clock)
+            self._opened[thread] = ServedStore(self._folder, home=self._home, clock=self._clock)
             self._opened[thread].keyring = self._keyring
             self._require_in_place()
         return self._opened[thread]

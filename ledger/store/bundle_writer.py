@@ -7,10 +7,13 @@ from typing import IO
 
 from evalledger.commitments import dsse
 from evalledger.commitments.canonical import canonical_json
+from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import chunks
 from evalledger.commitments.notes import Signer
 from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.database import Database
+from evalledger.ledger.store.store import Store
+from evalledger.ledger.store.writer import require_signed
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas import bundle
 from evalledger.schemas.entries import LEDGER_SUBJECT
@@ -29,14 +32,25 @@ _LINES_AT_ONCE = 4096
 
 
 def write_bundle(
+    store: Store, stream: IO[bytes], benchmark: str, material: Material, audience: bundle.Audience = "public"
+) -> tuple[BenchmarkState, Checkpoint]:
+    """Write to a seekable stream, after `check_head`. With `material=store.public` no sealed file can be read."""
+    with store.database.snapshot():
+        state = store.state(benchmark)
+        require_signed(store.database, subject_of(benchmark), state.reveal or state.publication)
+        _write(stream, store.database, state, material, store.keyring.signer(store.keys[-1]), audience)
+        return state, store.database.checkpoint()
+
+
+def _write(
     stream: IO[bytes],
     database: Database,
     state: BenchmarkState,
     material: Material,
     signer: Signer,
-    audience: bundle.Audience = "public",
+    audience: bundle.Audience,
 ) -> None:
-    """Call it in the snapshot that `state` was read in. A sealed benchmark's commitments open only for an auditor."""
+    """A sealed benchmark's commitments open only for an auditor."""
     examiner, time = Examiner(state, material), database.last_time(timeline_for(state))
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()

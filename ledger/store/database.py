@@ -27,6 +27,7 @@ from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.codec import Entry, decode_header, parse_body, subject_of, timeline_of
+lazy from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -45,6 +46,11 @@ SCHEMA = (
     "CREATE TRIGGER head_no_delete BEFORE DELETE ON head BEGIN SELECT RAISE(ABORT, 'append-only'); END",
 )
 BYTES = "CAST(header AS BLOB), CAST(body AS BLOB)"
+_INSERT_ENTRY = (
+    "INSERT INTO entries (header, body, position, nodes, subject, kind, name, author)"
+    " VALUES (CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"
+)
+_SET_HEAD = "INSERT INTO head VALUES (0, CAST(? AS TEXT)) ON CONFLICT DO UPDATE SET checkpoint = excluded.checkpoint"
 
 _SLICE_WITH = f"""
     SELECT position, {BYTES} FROM entries WHERE position IN (
@@ -78,6 +84,11 @@ _SUBMISSIONS = f"""
     WHERE position IN (SELECT (SELECT max(position) {_BY_AUTHOR} = this) FROM authors)"""
 
 
+StorageError = sqlite3.OperationalError
+"""A full or failing disk, or a lock that was not given up."""
+DatabaseError = sqlite3.Error
+
+
 def connect(path: Path, query: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{query}"
     return sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
@@ -107,7 +118,7 @@ def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 
 
 class Database:
-    """Reads the log. It checks each body that it decodes against its header; all the rest is the audit's job."""
+    """The log's queries. It checks each body that it decodes against its header; all the rest is the audit's job."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path | None = None) -> None:
         self.connection = connection
@@ -189,6 +200,12 @@ class Database:
             raise Malformed(f"{FILE_NAME} lacks a tree node; run: ledger verify")
         return node
 
+    def tile(self, tile: Tile) -> bytes:
+        """The content of a tile that exists in the log."""
+        if tile.level is None:
+            return encode_bundle(header for header, _ in self.stored(tile.span.start, tile.span.stop))
+        return hash_tile(tile, self.node)
+
     def stored(self, start: int = 0, stop: int = 2**63 - 1) -> Iterable[tuple[bytes, bytes]]:
         """The bytes of the headers and bodies from `start` up to `stop`."""
         query = f"SELECT {BYTES} FROM entries WHERE position >= ? AND position < ? ORDER BY position"
@@ -223,14 +240,39 @@ class Database:
         count: int = self.connection.execute(_SUBMISSIONS, {"subject": subject}).fetchone()[0]
         return count
 
-    def any_before(self, kind: str, subject: str, index: int) -> bool:
-        """For the kinds that have no author."""
-        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND author IS NULL AND position < ? LIMIT 1"
-        return bool(self._value(query, kind, subject, index))
+    def count_since(self, size: int, subject: str) -> int:
+        # The plus keeps SQLite on the range of positions, and off the index of all that subject's entries.
+        count: int = self._value("SELECT count(*) FROM entries WHERE position >= ? AND +subject = ?", size, subject)
+        return count
+
+    def of_kind(self, kind: str, subject: str) -> list[Entry[Any]]:
+        query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ?"
+        return [_entry(*row) for row in self.connection.execute(query, (kind, subject))]
+
+    def first_score(self, subject: str) -> int | None:
+        query = "SELECT position FROM entries WHERE kind = ? AND subject = ? AND author IS NULL ORDER BY 1 LIMIT 1"
+        index: int | None = self._value(query, Score.kind, subject)
+        return index
+
+    def has_hash_only(self, subject: str) -> bool:
+        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
+        return bool(self._value(query, Submission.kind, subject))
+
+    def bodies_with(self, text: str, subject: str, name: str, kind: str) -> list[tuple[int, bytes]]:
+        """The index and body of each entry of this name and kind that contains `text`."""
+        query = "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ?"
+        return self.connection.execute(f"{query} AND instr(body, ?)", (subject, name, kind, text)).fetchall()
 
     def any_since(self, kinds: Iterable[str], subject: str, index: int) -> bool:
         query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND position >= ? LIMIT 1"
         return any(self._value(query, kind, subject, index) for kind in kinds)
+
+    def append(self, rows: Iterable[tuple[object, ...]]) -> None:
+        """Insert entries: each row is the header, the body and the derived columns."""
+        self.connection.executemany(_INSERT_ENTRY, rows)
+
+    def set_checkpoint(self, signed: bytes) -> None:
+        self.connection.execute(_SET_HEAD, (signed,))
 
     def has_final_score(self, subject: str) -> bool:
         """Interim scores end with the close, so the latest score tells."""

@@ -4,13 +4,15 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import msgspec
 lazy import pyrage
 
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.signing_keys import SigningKey
 from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
-from evalledger.schemas.errors import BadInput, Malformed, Refused
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
+from evalledger.schemas.primitives import VerifierKeyText
 
 PASSPHRASE = "LEDGER_PASSPHRASE"
 _AGE_MAGIC = b"age-encryption.org/"
@@ -97,3 +99,14 @@ class Keyring:
                 raise Malformed(f"{self.path(key)} holds another key than the ledger's")
             self._unlocked[key] = unlocked
         return self._unlocked[key]
+
+
+def new_key(name: str) -> SigningKey:
+    """Raises `BadInput` for a name that a vkey in the record cannot have."""
+    try:
+        key = SigningKey.generate(name)
+        msgspec.convert(str(key.verifier), VerifierKeyText)
+    except (Malformed, msgspec.ValidationError) as error:
+        remedy = "Use up to 255 ASCII characters with no space or '+', such as lab.example/challenge."
+        raise BadInput(Problem(f"{name!r} cannot be the name of a key", remedy=remedy)) from error
+    return key

@@ -8,12 +8,6 @@ from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA, Database, c
 from evalledger.ledger.system.files import sync_file
 from evalledger.schemas.primitives import FORMAT_VERSION
 
-INSERT_ENTRY = (
-    "INSERT INTO entries (header, body, position, nodes, subject, kind, name, author)"
-    " VALUES (CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"
-)
-SET_HEAD = "INSERT INTO head VALUES (0, CAST(? AS TEXT)) ON CONFLICT DO UPDATE SET checkpoint = excluded.checkpoint"
-
 
 @contextmanager
 def new_database(path: Path) -> Iterator[Database]:

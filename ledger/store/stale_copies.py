@@ -1,4 +1,4 @@
-"""Whether this copy of a ledger is the one that may sign.
+"""Stop a stale copy of a ledger from signing a fork.
 
 A pin knows of one machine only. Where there is none, a copy cannot know that the original has not moved on, so it
 signs nothing until its operator says that it is the latest. Nothing in the folder can say so: an old snapshot that is
@@ -12,7 +12,9 @@ from evalledger.ledger.system.files import sync_folder, write_durably
 from evalledger.schemas.errors import Refused
 
 
-class Standing:
+class SigningHold:
+    """The file in the vault that keeps a restored copy from signing."""
+
     def __init__(self, vault: Path) -> None:
         self._vault, self._hold = vault, vault / "on-hold"
 
@@ -27,7 +29,7 @@ class Standing:
             " In a container or CI job, keep LEDGER_HOME on a volume that lasts.",
         )
 
-    def hold(self, newest: bytes) -> None:
+    def place(self, newest: bytes) -> None:
         """Sign nothing, and never on less than this checkpoint."""
         write_durably(self._hold, newest)
 

@@ -16,10 +16,10 @@ from evalledger.commitments.notes import Signer, sign_note
 from evalledger.ledger.store.clock import Clock, Reading, timeline_for
 from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
-from evalledger.ledger.store.new_database import INSERT_ENTRY, SET_HEAD, new_database
+from evalledger.ledger.store.new_database import new_database
 from evalledger.ledger.store.pins import PinFile
 from evalledger.ledger.store.spares import in_work_tree
-from evalledger.ledger.store.stale_copies import Standing
+from evalledger.ledger.store.stale_copies import SigningHold
 from evalledger.ledger.system.files import sync_file
 from evalledger.schemas.entries import LEDGER_SUBJECT, ZERO_HASH, Body, Genesis, Header, Publication
 from evalledger.schemas.errors import BadInput, Malformed, Refused
@@ -92,7 +92,7 @@ class Transaction:
         header_bytes = encode_header(header)
         leaf = merkle.leaf_hash(header_bytes)
         derived = derived_columns(index, self._frontier.append(leaf), header, body)
-        self.database.connection.execute(INSERT_ENTRY, (header_bytes, body_bytes, *derived))
+        self.database.append([(header_bytes, body_bytes, *derived)])
         self.prev = leaf.hex()
         entry = Entry(index, time, leaf, body)
         if subject == LEDGER_SUBJECT:
@@ -102,7 +102,7 @@ class Transaction:
     def sign(self, signer: Signer) -> Head:
         checkpoint = Checkpoint(self.key.name, self.size, self._frontier.root())
         signed = sign_note(checkpoint.text(), [signer]).encode()
-        self.database.connection.execute(SET_HEAD, (signed,))
+        self.database.set_checkpoint(signed)
         return Head(signed, self._frontier, self.prev, self._ledger.keys)
 
 
@@ -114,7 +114,7 @@ class Writer:
         self.recorded: int | None = None
         """The index of the last entry that this writer made durable."""
         self._database, self._signer_for, self._clock = database, signer_for, clock
-        self._wal, self._standing = folder / f"{FILE_NAME}-wal", Standing(folder / VAULT)
+        self._wal, self._hold = folder / f"{FILE_NAME}-wal", SigningHold(folder / VAULT)
         self._head: Head | None = None
         self._may_be_cleaned = in_work_tree(folder)
 
@@ -153,10 +153,10 @@ class Writer:
             head = _read_head(database, signed)
         if database.size() != head.frontier.size:
             raise _not_signed()
-        for known in (pinned, self._standing.newest_known()):
+        for known in (pinned, self._hold.newest_known()):
             if known is not None and known != signed:
                 require_extends(database, head.frontier.size, parse_checkpoint(known).claimed)
-        if not as_latest and (refusal := self._standing.refusal(pinned=pinned is not None)):
+        if not as_latest and (refusal := self._hold.refusal(pinned=pinned is not None)):
             raise refusal
         if pinned != signed and self._wal.exists():
             sync_file(self._wal)  # a writer killed before its own sync leaves entries that a power cut would take back

@@ -58,7 +58,7 @@ class Birds(Challenge):
         self.clock.advance(hours=1)
         witness = Cosigner(f"test-only.example/{name}", os.urandom(32), algorithm)
         self.ledger.witness_request()
-        line = witness.cosign(self.ledger.database.checkpoint().text(), int(self.clock().timestamp()))
+        line = witness.cosign(self.ledger.store.database.checkpoint().text(), int(self.clock().timestamp()))
         self.ledger.accept_reply(str(line).encode(), witness_key=str(witness.verifier))
         policy = f"log {self.ledger.key}\nwitness w {witness.verifier}\nquorum w\n"
         write_files(self.out, {f"trust/{name}.policy": policy.encode()})
@@ -183,7 +183,7 @@ def main_ledger(work, out):
         forecast(ledger, clock, out)
         for benchmark in ("birds", "cells", "forecast"):
             ledger.export(benchmark, out / f"bundles/{benchmark}.zip")
-        last = ledger.database.signed_checkpoint()
+        last = ledger.store.database.signed_checkpoint()
     # All but the last keep the vault apart from git, and the last belongs to the machine.
     left_out = shutil.ignore_patterns(".git*", "HEAD", "config", "objects", "refs", "spare-*", "sources")
     shutil.copytree(work / "ledger", out / "ledger", ignore=left_out)

@@ -125,7 +125,7 @@ def test_a_copy_of_the_ledger_exports_the_same_bytes_and_goes_on(tmp_path):
         for benchmark in ("birds", "cells", "forecast"):
             ledger.export(benchmark, f"{benchmark}.zip")
             assert Path(f"{benchmark}.zip").read_bytes() == (GOLDEN / f"bundles/{benchmark}.zip").read_bytes()
-        before = ledger.database.signed_checkpoint()
+        before = ledger.store.database.signed_checkpoint()
         assert ledger.score("birds").recorded == 2
         ledger.rotate_key()
         ledger.reveal("forecast")

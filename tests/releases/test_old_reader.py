@@ -38,7 +38,7 @@ def test_it_says_incomplete_and_changes_nothing(old, tmp_path):
         ledger.export("birds", "birds.zip")
         write_site(ledger, "site")
         back_up(ledger, "new.backup")
-        kinds = {ledger.show(index)["header"].kind: index for index in range(ledger.database.size())}
+        kinds = {ledger.show(index)["header"].kind: index for index in range(ledger.store.database.size())}
         for kind, index in kinds.items():
             Path(f"{kind}.tlog-proof").write_bytes(ledger.prove(index).encode())
     assert kinds.keys() == BODIES.keys()

@@ -37,7 +37,7 @@ class Inherited(Challenge):
         self.ledger = Ledger(folder / ".ledger", **options)
 
     def scored(self, *, final):
-        submissions = self.ledger.state(self.id).submissions.values()
+        submissions = self.ledger.store.state(self.id).submissions.values()
         return [each.name for each in submissions if any(score.body.final == final for score in each.scores)]
 
     def audited(self, benchmark="birds"):

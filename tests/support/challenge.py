@@ -50,7 +50,7 @@ class Challenge:
     def new_table(self, name, codes, column):
         """A file unlike any before it, so that committing it is never taken for a retry."""
         path = table(self.folder / name, codes, column)
-        path.write_text(path.read_text() + "\n" * self.ledger.database.size())
+        path.write_text(path.read_text() + "\n" * self.ledger.store.database.size())
         return path
 
     def submit(self, name, codes=GOOD, **options):
@@ -63,23 +63,25 @@ class Challenge:
     def submit_signed(self, name, key, codes=GOOD, *, hash_only=False, late=False):
         """What a server does with a participant's submission."""
         author = str(key.verifier)
-        state = self.ledger.state_for(self.id, name, author)
-        sealed = self.ledger.seal(state, "predictions", declared(labels(codes)), author)
-        self.ledger.keep(state, sealed)
+        state = self.ledger.store.state_for(self.id, name, author)
+        sealed = self.ledger.store.seal(state, "predictions", declared(labels(codes)), author)
+        self.ledger.store.keep(state, sealed)
         fields = {"name": name, "author": author, "sequence": state.sequences.get(author, 0) + 1}
         fields |= {"commitment": sealed.commitment, "hash_only": hash_only}
         signature = key.sign(submission_message(publication=state.publication_hash, **fields)).hex()
         body = Submission(new_nonce(), **fields, signature=signature, late=late, failure=None)
-        return self.ledger.append(self.id, body)
+        return self.ledger.store.append(self.id, body)
 
     def open(self, name):
-        return self.ledger.append(self.id, Opened(new_nonce(), name, self.ledger.submission(self.id, name)[1].index))
+        return self.ledger.store.append(
+            self.id, Opened(new_nonce(), name, self.ledger.store.submission(self.id, name)[1].index)
+        )
 
     def withdraw_signed(self, name, key, reason="found a bug"):
-        state, submission = self.ledger.submission(self.id, name)
+        state, submission = self.ledger.store.submission(self.id, name)
         target = {"commitment": submission.commitment, "submission": submission.index}
         signature = key.sign(withdrawal_message(publication=state.publication_hash, reason=reason, **target)).hex()
-        return self.ledger.append(self.id, Withdrawal(new_nonce(), name, submission.index, reason, signature))
+        return self.ledger.store.append(self.id, Withdrawal(new_nonce(), name, submission.index, reason, signature))
 
     def every_kind_of_entry(self):
         """Needs a deadline in the manifest."""
@@ -91,7 +93,7 @@ class Challenge:
         self.submit_signed("ada", ada, POOR, hash_only=True)
         ledger.extend(self.id, "2099-06-01T00:00:00Z", reason="an outage")
         ledger.rotate_key()
-        with ledger.transaction() as transaction:
+        with ledger.store.transaction() as transaction:
             transaction.append("0" * 64, Anchor(new_nonce(), transaction.size, "git", "a" * 40))
         ledger.close(self.id)
         self.open("ada")

@@ -153,13 +153,13 @@ def _require_done(scenario, goal):
     assert kinds == wanted or (scenario.repeats and kinds == wanted + wanted[-1:]), f"the log holds {kinds}"
     assert scenario.output is None or os.path.exists(scenario.output), "there is no output"
     with Ledger(scenario.folder) as ledger:
-        for state in (ledger.state(each.rules.id) for each in ledger.states()):
-            shown = {path.stem for path in ledger.public.parts()[1].iterdir()}
+        for state in (ledger.store.state(each.rules.id) for each in ledger.store.states()):
+            shown = {path.stem for path in ledger.store.public.parts()[1].iterdir()}
             # A public benchmark's files go out before their entry, so a failed attempt may leave some over.
             assert shown >= set(state.openable()) if state.is_public else not shown, "the public shelf is wrong"
-        bodies = (entry.body for _, entry in ledger.database.entries())
+        bodies = (entry.body for _, entry in ledger.store.database.entries())
         assert not any(getattr(body, "failure", None) for body in bodies), "a model is blamed for the host's fault"
-        assert ledger.keyring.path(ledger.keys[-1]).exists(), "the key is lost"
+        assert ledger.store.keyring.path(ledger.store.keys[-1]).exists(), "the key is lost"
 
 
 def _log(folder):
@@ -170,7 +170,7 @@ def _log(folder):
             with suppress(FileNotFoundError):
                 shutil.copy(folder / file, scratch)
         with Ledger(scratch) as ledger:
-            return [(entry.body.kind, entry.leaf) for _, entry in ledger.database.entries()]
+            return [(entry.body.kind, entry.leaf) for _, entry in ledger.store.database.entries()]
 
 
 _undisturbed_log = cache(_log)

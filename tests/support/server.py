@@ -16,12 +16,12 @@ import uvicorn
 from evalledger.commitments.digests import digest_of
 from evalledger.commitments.salted import commitment_to, new_opening
 from evalledger.ledger import Ledger
-from evalledger.ledger.client.identity import create_identity
 from evalledger.ledger.client.remote import Remote
 from evalledger.ledger.inputs.readers import prepare, settled_predictions
 from evalledger.ledger.server.app import build_app
 from evalledger.ledger.server.limits import Limits
 from evalledger.ledger.server.service import Service
+from evalledger.ledger.store.identity import create_identity
 from evalledger.schemas.primitives import ListedFile
 from evalledger.verify.record.artifacts import encode_opening
 from evalledger.verify.record.codec import submission_message
@@ -57,7 +57,7 @@ def organiser(folder=".ledger", *, init=None, **rules):
 @contextmanager
 def serving(ledger, limits=GENEROUS):
     """The real application on uvicorn, in a thread. Yields its URL."""
-    with closing(Service(ledger, limits)) as service, socket.create_server(("127.0.0.1", 0)) as listener:
+    with closing(Service(ledger.store, limits)) as service, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(build_app(service), log_config=None, lifespan="off", ws="none"))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -73,7 +73,7 @@ def serving(ledger, limits=GENEROUS):
 def serve_command(ledger, *options, **environment):
     """`ledger serve` as a process of its own. Yields the process and its URL."""
     command = [sys.executable, "-m", "evalledger.ledger", "serve", "--port", "0", "--json", *map(str, options)]
-    environment |= {"LEDGER_DIR": str(ledger.folder), "LEDGER_HOME": str(ledger.home)}
+    environment |= {"LEDGER_DIR": str(ledger.folder), "LEDGER_HOME": str(ledger.store.home)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment, text=True) as process:
         try:
             yield process, json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")["url"]
@@ -105,8 +105,8 @@ class Team:
         self.name, self.benchmark, self.home = name, benchmark, Path(f"{name}-home").absolute()
         self.signer = create_identity(self.home / "identity.key", name)
         self.author, self.key = str(self.signer.verifier), ledger.key
-        self.state = ledger.state_for(benchmark)
-        self.items = ledger.items(self.state)
+        self.state = ledger.store.state_for(benchmark)
+        self.items = ledger.store.items(self.state)
         if enrolled:
             ledger.enrol(benchmark, name, self.author)
 
@@ -149,7 +149,7 @@ def refusal(reply):
 def footprint(ledger):
     """Whatever a refused request must leave as it was."""
     names = (path.relative_to(ledger.folder) for path in ledger.folder.rglob("*"))
-    return ledger.database.signed_checkpoint(), sorted(name for name in names if "ledger.db" not in name.name)
+    return ledger.store.database.signed_checkpoint(), sorted(name for name in names if "ledger.db" not in name.name)
 
 
 HTTP = httpx.Client(trust_env=False, timeout=30)

@@ -112,12 +112,12 @@ class LifeCycle(RuleBasedStateMachine):
 
     def attempt(self, allowed, action, *arguments, **options):
         """What the model forbids records nothing: it is refused, or taken for a retry. All else is accepted."""
-        size = self.ledger.database.size()
+        size = self.ledger.store.database.size()
         try:
             action(*arguments, **options)
         except Refused as refusal:
             assert not allowed, refusal.code  # noqa: PT017
-        assert allowed or self.ledger.database.size() == size
+        assert allowed or self.ledger.store.database.size() == size
         return allowed
 
     def note_scores(self, entered):
@@ -240,8 +240,8 @@ class LifeCycle(RuleBasedStateMachine):
 
     @invariant()
     def the_writers_slice_decides_as_the_whole_log_does(self):
-        whole, subject = self.ledger.state("birds"), subject_of("birds")
-        time = self.ledger.now(whole)
+        whole, subject = self.ledger.store.state("birds"), subject_of("birds")
+        time = self.ledger.store.now(whole)
 
         def decision(state, body):
             try:
@@ -250,7 +250,7 @@ class LifeCycle(RuleBasedStateMachine):
                 return refusal.code
 
         for keys, bodies in itertools.groupby(probes(whole, time), lookup_keys):
-            sliced = self.ledger.state_for("birds", *keys)
+            sliced = self.ledger.store.state_for("birds", *keys)
             for body in bodies:
                 assert decision(sliced, body) == decision(whole, body), body
 
@@ -260,7 +260,7 @@ class LifeCycle(RuleBasedStateMachine):
                 self.audit()
 
     def audit(self):
-        trust = {"key": str(self.ledger.keys[0]), "home": self.scratch.name}
+        trust = {"key": str(self.ledger.store.keys[0]), "home": self.scratch.name}
         assert verify(self.ledger.folder, **trust).status == "pass"
         self.ledger.export("birds", before := self.challenge.folder / "before.zip")
         assert verify(before, **trust).status == ("incomplete" if self.any_score and not self.exposed else "pass")

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from evalledger.commitments.digests import chunks
-from evalledger.ledger.actions.base import LedgerBase
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.layout import SETTINGS, SOURCES, VAULT
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.bundle import CHECKPOINT, artifact_member, opening_member
 from evalledger.schemas.errors import Malformed, Unsupported
@@ -42,12 +42,12 @@ def source_notes(state: BenchmarkState) -> list[str]:
     return [f"{VAULT}/{SOURCES}/{truth.body.commitment}" for truth in state.truths]
 
 
-def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: bytes) -> None:
+def write_contents(stream: IO[bytes], store: Store, key_file: Path, key: bytes) -> None:
     """Call it in a snapshot. Files are durable before their entries and never change, so they need no lock.
 
     What is missing or damaged is left for the check that follows to report.
     """
-    database, material = ledger.database, ledger.material
+    database, material = store.database, store.material
     with zipfile.ZipFile(stream, "w") as archive, progress("Backing up", database.size()) as advance:
 
         def add(name: str, parts: Iterable[bytes], *, large: bool = False) -> None:
@@ -67,7 +67,7 @@ def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: b
         add(LABEL, [_VERSION])
         add(CHECKPOINT, [database.signed_checkpoint()])
         add(LOG, (b"%b\n%b\n" % row for row in database.stored()), large=True)
-        add(key_file.relative_to(ledger.folder).as_posix(), [key])
+        add(key_file.relative_to(store.folder).as_posix(), [key])
         small = [SETTINGS]
         for state in benchmarks_in(database):
             small += source_notes(state)
@@ -80,8 +80,8 @@ def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: b
                         add_artifacts(file.sha256 for file in decode_opening(opening).files)
                 advance(1)
         for name in dict.fromkeys(small):
-            if (ledger.folder / name).exists():
-                add(name, [(ledger.folder / name).read_bytes()])
+            if (store.folder / name).exists():
+                add(name, [(store.folder / name).read_bytes()])
 
 
 class BackupSource:

@@ -12,9 +12,9 @@ from evalledger.commitments.keys import VerifierKey
 from evalledger.ledger.actions.backup.contents import BackupSource, write_contents
 from evalledger.ledger.actions.backup.copies import describe, replayed
 from evalledger.ledger.actions.backup.encryption import unwrapped, wrap
-from evalledger.ledger.actions.base import LedgerBase
 from evalledger.ledger.store.keyring import is_protected, require_key_file, require_passphrase
 from evalledger.ledger.store.layout import VAULT, note_backup, on_one_disk
+from evalledger.ledger.store.store import HasStore, Store
 from evalledger.ledger.system.encryption import parse_recipient
 from evalledger.ledger.system.files import PathLike, new_output, require_new, sweep, sync_stream
 from evalledger.ledger.system.progress import progress
@@ -32,7 +32,7 @@ class BackedUp(msgspec.Struct):
 
 
 def back_up(
-    ledger: LedgerBase,
+    ledger: HasStore,
     out: PathLike,
     *,
     recipients: Iterable[str] = (),
@@ -43,24 +43,25 @@ def back_up(
 
     It holds up no writer, and never unlocks the key. `allow_damage` keeps the backup of a ledger that has lost files.
     """
-    path, vault, keys = Path(out), ledger.folder / VAULT, [parse_recipient(each) for each in recipients]
+    store = ledger.store
+    path, vault, keys = Path(out), store.folder / VAULT, [parse_recipient(each) for each in recipients]
     require_passphrase(passphrase)
     if keys and passphrase is not None:
         raise BadInput("give age keys or a passphrase, not both")
-    ledger.require_vault()
+    store.require_vault()
     sweep(vault)
     require_new(path)
-    if path.resolve().is_relative_to(ledger.folder.resolve()):
+    if path.resolve().is_relative_to(store.folder.resolve()):
         raise BadInput(Problem("is inside the ledger's folder", str(path), remedy="Choose a place on another disk."))
     encrypted, identities = bool(keys) or passphrase is not None, []
     with new_output(path, 0o600) as stream:
         if encrypted:
             with tempfile.TemporaryFile(dir=vault) as plain:
-                size, key, key_data = _snapshot(plain, ledger)
+                size, key, key_data = _snapshot(plain, store)
                 plain.seek(0)
                 identities.append(wrap(plain, stream, keys, passphrase))
         else:
-            size, key, key_data = _snapshot(stream, ledger)
+            size, key, key_data = _snapshot(stream, store)
         sync_stream(stream)
         with unwrapped(stream, str(path), identities, lambda: passphrase, vault) as archive:
             notes = _check(BackupSource(archive), key, allow_damage)
@@ -78,19 +79,19 @@ def back_up(
     return BackedUp(str(out), size, written.st_size, encrypted, notes)
 
 
-def _snapshot(stream: IO[bytes], ledger: LedgerBase) -> tuple[int, VerifierKey, bytes]:
+def _snapshot(stream: IO[bytes], store: Store) -> tuple[int, VerifierKey, bytes]:
     while True:
-        with ledger.database.snapshot():
-            key = ledger.keys[-1]
+        with store.database.snapshot():
+            key = store.keys[-1]
             try:
-                data = ledger.keyring.path(key).read_bytes()
+                data = store.keyring.path(key).read_bytes()
             except FileNotFoundError:
                 pass
             else:
                 require_key_file(data, key)
-                write_contents(stream, ledger, ledger.keyring.path(key), data)
-                return ledger.database.size(), key, data
-        if ledger.keys[-1] == key:  # otherwise it was rotated just now
+                write_contents(stream, store, store.keyring.path(key), data)
+                return store.database.size(), key, data
+        if store.keys[-1] == key:  # otherwise it was rotated just now
             raise Refused("key-missing", f"the vault does not hold the key {key}", "Only its operator can do this.")
 
 

@@ -13,7 +13,7 @@ from evalledger.ledger.actions.backup.copies import Copy, Log
 from evalledger.ledger.store.database import FILE_NAME
 from evalledger.ledger.store.keyring import Keyring, require_key_file
 from evalledger.ledger.store.layout import KEYS, SOURCES, VAULT
-from evalledger.ledger.store.new_database import INSERT_ENTRY, SET_HEAD, new_database
+from evalledger.ledger.store.new_database import new_database
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf
 from evalledger.ledger.system.files import sync_folder, write_durably
 from evalledger.schemas.errors import Malformed, Refused
@@ -37,8 +37,8 @@ def furthest_whole(logs: Sequence[Log]) -> tuple[Log, Counter[str]]:
 def rebuild(folder: Path, target: Log, logs: Sequence[Log], copies: Sequence[Copy]) -> None:
     """Write `target`'s entries, and whatever the copies have of the files that they call for."""
     with new_database(folder / FILE_NAME) as database:
-        database.connection.executemany(INSERT_ENTRY, _rows(islice(_merged(logs), target.size)))
-        database.connection.execute(SET_HEAD, (target.signed,))
+        database.append(_rows(islice(_merged(logs), target.size)))
+        database.set_checkpoint(target.signed)
         for state in benchmarks_in(database):
             _gather(folder, state, copies)
 

@@ -12,8 +12,7 @@ import msgspec
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.ledger.actions.backup.copies import Copy, Log, describe, open_copy
 from evalledger.ledger.actions.backup.merge import furthest_whole, rebuild, recover_key
-from evalledger.ledger.actions.base import write_settings
-from evalledger.ledger.api import Ledger
+from evalledger.ledger.actions.init import init
 from evalledger.ledger.inputs.trust_files import load_trust
 from evalledger.ledger.store.audit_source import FolderSource, read_only
 from evalledger.ledger.store.keyring import AskPassphrase
@@ -22,7 +21,8 @@ from evalledger.ledger.store.location import named_folder
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.spares import keep_spares
-from evalledger.ledger.store.stale_copies import Standing
+from evalledger.ledger.store.stale_copies import SigningHold
+from evalledger.ledger.store.store import Store, write_settings
 from evalledger.ledger.system.encryption import read_identities
 from evalledger.ledger.system.files import PathLike, new_output_folder, require_new
 from evalledger.ledger.system.progress import progress
@@ -97,7 +97,7 @@ def restore(
         notes += [*_audit(staged, target, allow_damage), *_set_settings_aside(staged, known.copies)]
         notes += [f"{copy.name} has no sound log. Only its files were used." for copy in known.copies if not copy.log]
         signs = not read_only and (latest or known.pinned == target.signed)
-        _settle_standing(staged, known, target, signs, inputs.home)
+        _pin_or_hold(staged, known, target, signs, inputs.home)
         if not on_one_disk(Path(known.copies[0].name), staged):
             note_backup(staged / VAULT, min(target.size, known.logs[0].size))
     if not (inputs.key or known.pinned):
@@ -109,13 +109,13 @@ def restore(
 
 def start_successor(
     inputs: Inputs, origin: str, folder: PathLike | None = None, *, passphrase: str | None = None
-) -> Ledger:
+) -> Store:
     """A new ledger with a new key, whose genesis holds the last known checkpoint of the old one."""
     path = named_folder(folder)
     with _reading(inputs, Path(tempfile.gettempdir())) as known:
         if origin == known.logs[0].keys[0].name:
             raise BadInput(Problem("two logs under one name look like a fork", remedy="Give the successor another."))
-    return Ledger.init(path, origin=origin, passphrase=passphrase, predecessor=known.newest, home=inputs.home)
+    return init(path, origin=origin, passphrase=passphrase, predecessor=known.newest, home=inputs.home)
 
 
 def _require_free(path: Path) -> None:
@@ -200,10 +200,10 @@ def _set_settings_aside(staged: Path, copies: list[Copy]) -> Iterator[str]:
         yield f"Automatic anchoring is off. To turn it on, read {SETTINGS_ASIDE} and rename it to {SETTINGS}."
 
 
-def _settle_standing(staged: Path, known: _Known, target: Log, signs: bool, home: PathLike | None) -> None:
+def _pin_or_hold(staged: Path, known: _Known, target: Log, signs: bool, home: PathLike | None) -> None:
     """Only the operator's word makes a pin, since `ledger verify` trusts the key of a pinned ledger."""
     if not signs:
-        Standing(staged / VAULT).hold(known.newest)
+        SigningHold(staged / VAULT).place(known.newest)
         return
     set_pin(pin_path(Path(home) if home else state_folder(), target.keys[0]), target.keys[-1], target.signed)
 

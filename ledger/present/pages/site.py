@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalledger.ledger.actions.base import LedgerBase
 from evalledger.ledger.present.pages.html import SECURITY_HEADERS, Resource, render
 from evalledger.ledger.present.pages.recent import Recent
 from evalledger.ledger.present.pages.view import PAGE_ROWS, View
 from evalledger.ledger.present.pages.view_cache import Viewer
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.entries import Submission
 from evalledger.schemas.v2.rules import Rules
@@ -41,9 +41,9 @@ class _Listed(NamedTuple):
 class Site:
     """`trust` names files of roots and policies for anchors. Threads may share a site, but not its ledger object."""
 
-    def __init__(self, ledger: LedgerBase, trust: Iterable[PathLike] = ()) -> None:
-        self._ledger = ledger
-        self._viewer = Viewer(ledger, list(trust))
+    def __init__(self, store: Store, trust: Iterable[PathLike] = ()) -> None:
+        self._store = store
+        self._viewer = Viewer(store, list(trust))
         self._rendered: Recent[tuple[object, ...], Resource] = Recent(CACHED_BYTES, lambda each: len(each.content))
         self._lock = threading.Lock()
 
@@ -52,9 +52,9 @@ class Site:
 
         Raises `Refused` with the code `material-missing` while a revealed file is not yet on the public shelf.
         """
-        with self._lock, self._ledger.database.snapshot():
+        with self._lock, self._store.database.snapshot():
             if path in ("", "index.html"):
-                checkpoint = self._ledger.database.checkpoint()
+                checkpoint = self._store.database.checkpoint()
                 return render("index.html", checkpoint=checkpoint, origin=checkpoint.origin, listed=self._listed())
             if path == "benchmarks.json":
                 listed = [
@@ -73,7 +73,7 @@ class Site:
 
     def paths(self) -> Iterator[str]:
         """Every path that `get` answers, by its file name. A page comes after those that it lists."""
-        database = self._ledger.database
+        database = self._store.database
         for publication in database.publications():
             folder = f"benchmarks/{publication.body.rules.id}"
             with self._lock, database.snapshot():
@@ -87,12 +87,12 @@ class Site:
         yield from ("benchmarks.json", "index.html")
 
     def _listed(self) -> list[_Listed]:
-        ledger, listed = self._ledger, []
-        for publication in ledger.database.publications():
+        store, listed = self._store, []
+        for publication in store.database.publications():
             rules = publication.body.rules
-            count = ledger.database.count(Submission.kind, subject_of(rules.id))
-            state = ledger.state_for(rules.id)
-            listed.append(_Listed(rules, state.phase(ledger.now(state)), publication.time, count))
+            count = store.database.count(Submission.kind, subject_of(rules.id))
+            state = store.state_for(rules.id)
+            listed.append(_Listed(rules, state.phase(store.now(state)), publication.time, count))
         return listed
 
     def _draw(self, view: View, match: re.Match[str]) -> Resource | None:
@@ -119,7 +119,7 @@ class Site:
                 predictions.declaration.run,
                 preflight_of(state.rules, predictions.card, predictions.declaration),
             )
-            report = report_of(examiner, submission, len(state.truths), self._ledger.now(state))
+            report = report_of(examiner, submission, len(state.truths), self._store.now(state))
         values = {"submission": submission, "report": report, "run": run, "preflight": checks}
         return render("submission.html", origin=self._viewer.origin, view=view, **values)
 

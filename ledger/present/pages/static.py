@@ -6,23 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile, tiles_of
-from evalledger.ledger.api import Ledger
+from evalledger.commitments.tiles import tiles_of
+from evalledger.ledger.actions.anchor import anchor_standings
 from evalledger.ledger.present.pages.destinations import Destination, destination_at
 from evalledger.ledger.present.pages.site import Resource, Site
 from evalledger.ledger.store.bundle_writer import write_bundle
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.served import mark_served
-from evalledger.ledger.store.writer import require_signed
+from evalledger.ledger.store.store import HasStore
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.schemas.primitives import Positive
-from evalledger.verify.record.codec import subject_of
 
 INVENTORY = "evalledger-site.json"
 CHECKPOINT = "checkpoint"
 
+_BYTES = "application/octet-stream"
 _WRITERS = 8
 _BATCH = 128
 _PROBLEMS_SHOWN = 20
@@ -45,17 +45,18 @@ class _Inventory(msgspec.Struct):
     files: list[str]
 
 
-def write_site(ledger: Ledger, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
+def write_site(ledger: HasStore, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
     """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
-    site, destination, database = Site(ledger, trust), destination_at(out), ledger.database
-    ledger.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
-    mark_served(ledger.folder, ledger.database)
+    store = ledger.store
+    site, destination, database = Site(store, trust), destination_at(out), store.database
+    store.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
+    mark_served(store.folder, store.database)
     for publication in database.publications():
-        ledger.anchor_standings(publication.body.rules.id, "Nothing was written. Try again.")
-        if ledger.state_for(publication.body.rules.id).is_public:
-            ledger.release(ledger.state(publication.body.rules.id))
+        anchor_standings(store, publication.body.rules.id, "Nothing was written. Try again.")
+        if store.state_for(publication.body.rules.id).is_public:
+            store.release(store.state(publication.body.rules.id))
     with database.snapshot():
-        checkpoint, first_key = database.checkpoint(), str(ledger.keys[0])
+        checkpoint, first_key = database.checkpoint(), str(store.keys[0])
         benchmarks = [publication.body.rules.id for publication in database.publications()]
         _require_distinct(benchmarks, str(out))
         tiles = {tile.path: tile for tile in tiles_of(checkpoint.size)}
@@ -69,17 +70,11 @@ def write_site(ledger: Ledger, out: PathLike, *, trust: Iterable[PathLike] = ())
         inventory = _Inventory(first_key, checkpoint.size, checkpoint.root.hex(), sorted(ours | wanted))
         destination.put(INVENTORY, Resource(msgspec.json.encode(inventory), "application/json"))
         destination.sync()
-        _put_all(
-            destination,
-            "Writing tiles",
-            sorted(tiles.keys() - taken),
-            lambda path: tile_resource(database, tiles[path]),
-        )
+        new_tiles = sorted(tiles.keys() - taken)
+        _put_all(destination, "Writing tiles", new_tiles, lambda path: Resource(database.tile(tiles[path]), _BYTES))
         for path, benchmark in bundles.items():
-            state = ledger.state(benchmark)
-            require_signed(database, subject_of(benchmark), state.reveal or state.publication)
             with destination.bundle(path) as stream:
-                write_bundle(stream, database, state, ledger.public, ledger.keyring.signer(ledger.keys[-1]))
+                write_bundle(store, stream, benchmark, store.public)
         _put_all(destination, "Writing pages", pages, site.get)
         # Whoever sees the new checkpoint must find all that it covers.
         destination.sync()
@@ -131,12 +126,3 @@ def _put_all(destination: Destination, label: str, paths: Sequence[str], get: Ca
             for write in [pool.submit(destination.put, path, resource) for path, resource in batch if resource]:
                 write.result()
                 advance(1)
-
-
-def tile_resource(database: Database, tile: Tile) -> Resource:
-    """`tile` must exist in the log."""
-    if tile.level is None:
-        content = encode_bundle(header for header, _ in database.stored(tile.span.start, tile.span.stop))
-    else:
-        content = hash_tile(tile, database.node)
-    return Resource(content, "application/octet-stream")

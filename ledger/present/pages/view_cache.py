@@ -1,21 +1,19 @@
 """Keeping views of a ledger's benchmarks up to date, at a cost that follows what is new in the log."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from evalledger.ledger.actions.base import LedgerBase
 from evalledger.ledger.inputs.trust_files import load_trust
 from evalledger.ledger.present.pages.recent import Recent
 from evalledger.ledger.present.pages.timeline import TimedAnchor
 from evalledger.ledger.present.pages.view import View
-from evalledger.ledger.store.database import BYTES
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor, Opened, Rotation
-from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.audit.anchor_dates import Dater
 from evalledger.verify.audit.evidence import anchored_size
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.record.codec import Entry, decode_body, decode_header, subject_of
+from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.examiner import Examiner
 from evalledger.verify.results.reports import results_of
 from evalledger.verify.results.standings import leaderboard
@@ -36,10 +34,10 @@ class Seen(NamedTuple):
 class Viewer:
     """Call it inside a snapshot, from one thread at a time. A view holds until its benchmark is looked at again."""
 
-    def __init__(self, ledger: LedgerBase, trust: list[PathLike]) -> None:
-        self._ledger, self._database = ledger, ledger.database
+    def __init__(self, store: Store, trust: list[PathLike]) -> None:
+        self._store, self._database = store, store.database
         trusted = load_trust(trust=trust)
-        self._dater = Dater(ledger.database.checkpoint, trusted.roots, trusted.policies)
+        self._dater = Dater(store.database.checkpoint, trusted.roots, trusted.policies)
         self._seen: Recent[str, Seen] = Recent(CACHED_ROWS, _weight)
         self._anchors: list[TimedAnchor] = []
         self._examiner: Examiner | None = None
@@ -55,9 +53,9 @@ class Viewer:
         if seen is None:
             state = self._database.state(subject)
         else:
-            state, added = seen.view.state, self._count_since(seen.size, subject)
-            quiet = not added and not self._count_since(seen.size, LEDGER_SUBJECT)
-            if quiet and state.phase(self._ledger.now(state)) == seen.version[1]:
+            state, added = seen.view.state, self._database.count_since(seen.size, subject)
+            quiet = not added and not self._database.count_since(seen.size, LEDGER_SUBJECT)
+            if quiet and state.phase(self._store.now(state)) == seen.version[1]:
                 self._seen.put(benchmark, seen._replace(size=size))
                 return seen
             for _, entry in self._database.entries(subject, last=added):
@@ -65,13 +63,13 @@ class Viewer:
             state.linked_scores = self._database.scores_of(state.linked)
         if state is None:
             return None
-        anchors, time = self._dated_anchors(), self._ledger.now(state)
+        anchors, time = self._dated_anchors(), self._store.now(state)
         results = results_of(self.examiner_of(state), time, opened=state.is_public)
         anchored = anchored_size(state, (anchor.dating for anchor in anchors))
         board = leaderboard(state, results, time=time, anchored_size=anchored)
-        others = self._of_kind(Rotation.kind, LEDGER_SUBJECT)
+        others = self._database.of_kind(Rotation.kind, LEDGER_SUBJECT)
         if any(each.opening == "too-late" for each in state.submissions.values()):
-            others += self._of_kind(Opened.kind, subject)
+            others += self._database.of_kind(Opened.kind, subject)
         seen = Seen(View(state, board, anchors, others), (size, board.phase), size)
         self._seen.put(benchmark, seen)
         return seen
@@ -79,22 +77,8 @@ class Viewer:
     def examiner_of(self, state: BenchmarkState) -> Examiner:
         """Only the latest is kept, since it may hold a whole truth in memory."""
         if self._examiner is None or self._examiner.state is not state:
-            self._examiner = Examiner(state, self._ledger.public)
+            self._examiner = Examiner(state, self._store.public)
         return self._examiner
-
-    def _count_since(self, size: int, subject: str) -> int:
-        # The plus keeps SQLite on the range of positions, and off the index of all that subject's entries.
-        query = "SELECT count(*) FROM entries WHERE position >= ? AND +subject = ?"
-        count: int = self._database.connection.execute(query, (size, subject)).fetchone()[0]
-        return count
-
-    def _of_kind(self, kind: str, subject: str) -> list[Entry[Any]]:
-        query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ?"
-        rows = self._database.connection.execute(query, (kind, subject))
-        return [
-            Entry(index, decode_header(header).time, b"", decode_body(kind, body, FORMAT_VERSION))
-            for index, header, body in rows
-        ]
 
     def _dated_anchors(self) -> list[TimedAnchor]:
         if self._database.count(Anchor.kind, LEDGER_SUBJECT) > len(self._anchors):

@@ -121,4 +121,4 @@ def test_the_python_api():
         with pytest.raises(BadInput, match="ids, order, classes"):
             ledger.commit_truth("b", truth, accept_leaks="order")
         ledger.commit_truth("b", truth, accept_leaks=["order"])
-        assert ledger.state("b").truths[0].body.accepted_leaks == ["order"]
+        assert ledger.store.state("b").truths[0].body.accepted_leaks == ["order"]

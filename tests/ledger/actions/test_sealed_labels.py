@@ -42,8 +42,8 @@ def seal(ledger, benchmark="b", truth=None, **rules):
 
 
 def private_rows(ledger, benchmark="b", version=1):
-    state = ledger.state(benchmark)
-    return Sides.of(Examiner(state, ledger.material).truth(version).data, state.rules.item_count).private
+    state = ledger.store.state(benchmark)
+    return Sides.of(Examiner(state, ledger.store.material).truth(version).data, state.rules.item_count).private
 
 
 def public_numbers(ledger, benchmark="b"):
@@ -162,7 +162,7 @@ def test_a_correction_keeps_the_split_and_asks_before_it_drops_items(ledger):
         ledger.amend("b", swapped, reason="typos")
     with pytest.raises(BadInput, match="lacks 37 of the 40 items"):
         ledger.amend("b", table(LABELS[:3], "label"), reason="typos")
-    assert len(ledger.state("b").truths) == 1
+    assert len(ledger.store.state("b").truths) == 1
     ledger.amend("b", table(LABELS[:-1], "label"), reason="typos", yes=True)
     assert (private_rows(ledger, version=2)[:-1] == private[:-1]).all()
     assert verify(ledger.folder).status == "pass"
@@ -198,7 +198,7 @@ def test_neither_a_scheduled_score_nor_a_correction_publishes_final_scores(tmp_p
         challenge.open("rival")
         with pytest.raises(BadInput, match="would publish its final scores"):
             ledger.score("birds")
-        assert not ledger.state("birds").has_final_score
+        assert not ledger.store.state("birds").has_final_score
         assert ledger.status().benchmarks[0].next == "ledger close birds"
         ledger.close("birds")
         assert ledger.score("birds").final
@@ -209,9 +209,9 @@ def test_evaluate_asks_where_others_read_the_ledger(cli, why):
     Path("truth.json").write_text(json.dumps([{"id": f"x{n}", "label": "ab"[n % 2]} for n in range(4)]))
     with Ledger.init() as ledger:
         seal(ledger) if "blind" in why else write_site(ledger, "site")
-        size = ledger.database.size()
+        size = ledger.store.database.size()
         assert why in cli("evaluate", "truth.json", "truth.json", expect=2).err
-        assert ledger.database.size() == size
+        assert ledger.store.database.size() == size
     cli("evaluate", "truth.json", "truth.json", "--yes")
 
 

@@ -132,7 +132,7 @@ def test_intervals_are_drawn_to_the_scale_in_the_heading(tab, site):
 
 def test_served_under_a_prefix_with_no_javascript(browser, site):
     with Ledger(site.parent) as ledger:
-        served = Site(ledger)
+        served = Site(ledger.store)
 
         def answer(path, _):
             found = served.get(path.removeprefix("/some/prefix/"))

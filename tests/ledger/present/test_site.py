@@ -31,7 +31,7 @@ def submission(site, entry, benchmark="birds"):
 
 def test_paths_and_their_types(ledger, cli):
     entries = contest(ledger, {"a": 10})
-    site = Site(ledger)
+    site = Site(ledger.store)
     assert site.get("") == site.get("index.html")
     assert site.get("benchmarks/birds/") == site.get("benchmarks/birds/index.html")
     assert [each["id"] for each in json.loads(site.get("benchmarks.json").content)["benchmarks"]] == ["birds"]
@@ -68,14 +68,14 @@ def test_paths_and_their_types(ledger, cli):
 )
 def test_the_headline_says_whether_the_lead_is_real(ledger, wrong, rules, said):
     contest(ledger, wrong, **rules)
-    text = board(Site(ledger)).text
+    text = board(Site(ledger.store)).text
     assert said in text
     assert "First place, by the operator's record a" in text
 
 
 def test_a_page_is_not_a_verdict_and_gives_no_key(ledger):
     entries = contest(ledger, {"a": 10})
-    site = Site(ledger)
+    site = Site(ledger.store)
     for page, bundle in ((board(site), "bundle.zip"), (submission(site, entries["a"]), "../bundle.zip")):
         assert page.says_in_order("operator's word", "other than this site", "ledger verify bundle.zip --key")
         assert bundle in page.links
@@ -92,7 +92,7 @@ def test_mishaps_are_listed_with_reasons_and_told_in_order(ledger):
     ledger.disclose("birds", reason="sent by mistake")
     ledger.reveal("birds", custody=Custody("the organiser", "kept offline"))
     ledger.commit_predictions("birds", answers(0), name="hindsight", late=True)
-    page = board(Site(ledger))
+    page = board(Site(ledger.store))
     assert {row[0]: row[1:3] for row in page.rows[3:]} == {
         "a": ["0.9500", "withdrawn: wrong file"],
         "b": ["0.9000", "disqualified: two accounts"],
@@ -111,9 +111,9 @@ def test_pages_follow_the_log_and_the_clock(tmp_path):
     Ledger.init(tmp_path / "timed").disconnect()
     with (
         Ledger(tmp_path / "timed", clock=lambda: now[0]) as ledger,
-        Ledger(ledger.folder, clock=ledger.clock) as reader,
+        Ledger(ledger.folder, clock=ledger.store.clock) as reader,
     ):
-        site = Site(reader)
+        site = Site(reader.store)
         assert site.get("benchmarks/birds/") is None
         contest(ledger, {"a": 10}, reveal=False, closes_at=now[0] + timedelta(hours=1))
         assert board(site).says_in_order("Open for submissions", "1 submission ", "Deadline, still to come")
@@ -124,32 +124,32 @@ def test_pages_follow_the_log_and_the_clock(tmp_path):
         assert board(site).says_in_order("Closed", "2 submissions committed", "Deadline passed")
         ledger.score("birds", yes=True)
         ledger.reveal("birds")
-        fresh = Site(ledger)
+        fresh = Site(ledger.store)
         assert all(site.get(path) == fresh.get(path) for path in fresh.paths())
         assert board(site).says_in_order("First place", "Deadline passed", "score recorded", "Truth revealed")
 
 
 def test_anchors_always_show_but_count_only_when_trusted(ledger, tmp_path):
     contest(ledger, {"a": 10}, reveal=False)
-    authority, untrusting = Authority(tmp_path / "tsa"), Site(ledger)
+    authority, untrusting = Authority(tmp_path / "tsa"), Site(ledger.store)
     assert "anchored" not in board(untrusting).text
     with authority.serve() as url:
         ledger.anchor(AnchorTargets([url]))
     finish(ledger)
     assert board(untrusting).says_in_order("Blind, self-asserted", "up to 3 anchored", "Test TSA", "is not among")
-    assert board(Site(ledger, trust=[authority.root_file])).says_in_order("Blind, anchored", "is among")
+    assert board(Site(ledger.store, trust=[authority.root_file])).says_in_order("Blind, anchored", "is among")
 
 
 def test_the_vault_is_never_read(ledger, tmp_path):
     entries = contest(ledger, {"a": 10}, reveal=False)
     ledger.close("birds")
     ledger.score("birds")
-    sealed = submission(Site(ledger), entries["a"])
+    sealed = submission(Site(ledger.store), entries["a"])
     assert sealed.says_in_order("0.9500", "The rest is sealed")
     assert "Confusion" not in sealed.text
 
     ledger.reveal("birds")
-    site, opening = Site(ledger), ledger.public.opening_path("_").parent
+    site, opening = Site(ledger.store), ledger.store.public.opening_path("_").parent
     opening.rename(tmp_path / "aside")
     with pytest.raises(Refused) as refusal:
         submission(site, entries["a"])
@@ -165,7 +165,7 @@ def test_long_standings_are_paged(ledger, monkeypatch):
     for module in (site_module, view_module):
         monkeypatch.setattr(module, "PAGE_ROWS", 2)
     contest(ledger, {name: 10 * at for at, name in enumerate("abcde", 1)})
-    site = Site(ledger)
+    site = Site(ledger.store)
     pages = [Page(site.get(f"benchmarks/birds/{name}.html").content) for name in ("index", "page-2", "page-3")]
     assert [[row[1] for row in page.rows[1:]] for page in pages] == [["a", "b"], ["c", "d"], ["e"]]
     assert {"index.html", "page-3.html"} <= set(pages[1].links)
@@ -189,7 +189,7 @@ def test_many_classes_show_the_most_frequent_mistakes(ledger):
     ledger.commit_truth("birds", truth(classes[-50:]))
     entry = ledger.commit_predictions("birds", answers(101, classes[-50:]), name="a").entry
     finish(ledger)
-    page = submission(Site(ledger), entry)
+    page = submission(Site(ledger.store), entry)
     assert page.rows[page.rows.index(["True class", "Predicted as", "Items"]) + 1] == ["class-0950", "class-0951", "3"]
     assert "Of 1,000 classes" in page.text
     assert page.says_in_order("Scores by class", "class-0950", "class-0000", "first 100 of 1,000")
@@ -207,7 +207,7 @@ def test_failures_preflight_and_the_run_receipt(ledger, tmp_path):
     card = regions.write_model(tmp_path / "model")
     crashed = ledger.commit_failure("birds", name="crashed", reason="it exited with 7", model=card, run=run).entry
     finish(ledger)
-    site = Site(ledger)
+    site = Site(ledger.store)
     assert [IDS[-1], "missing", "no prediction"] in submission(site, holed).rows
     said = ("Not ranked", "it exited with 7", "Preflight", "Not met", "Exit status 7 after 1.5 s", "1.0 GiB", "c" * 64)
     assert submission(site, crashed).says_in_order(*said)
@@ -226,7 +226,7 @@ def test_every_stage_of_every_kind_of_benchmark_is_drawn(ledger, tmp_path, rules
             ledger.score("birds")
     if stage > 2 and "visibility" not in rules:
         ledger.reveal("birds")
-    site = Site(ledger)
+    site = Site(ledger.store)
     assert all(site.get(path).content for path in site.paths())
     text = board(site).text
     assert ("No submissions yet" in text) == (stage < 2)
@@ -240,7 +240,7 @@ def test_cellreview_shows_the_published_review_queue(ledger):
     ledger.commit_truth("birds", data / "truth.csv")
     entry = ledger.commit_predictions("birds", data / "predictions.csv", name="model").entry
     finish(ledger)
-    page = submission(Site(ledger), entry)
+    page = submission(Site(ledger.store), entry)
     assert page.says_in_order("accuracy 0.8407", "macro_f1 0.8335", "10% 342 194 54.3")
 
 
@@ -251,7 +251,9 @@ def test_mnist_shows_both_standings(ledger):
     ledger.commit_predictions("birds", data / "mnist_test_set_pyx.npy", name="a", table=TableOptions(by_position=True))
     ledger.amend("birds", data / "mnist.truth.corrected.csv", reason="label errors", yes=True)
     finish(ledger)
-    assert board(Site(ledger)).says_in_order("version 2, corrected label errors", "0.9928", "as first sealed", "0.9913")
+    assert board(Site(ledger.store)).says_in_order(
+        "version 2, corrected label errors", "0.9928", "as first sealed", "0.9913"
+    )
 
 
 def test_regions_show_their_scores_and_failures(ledger, tmp_path):
@@ -266,7 +268,7 @@ def test_regions_show_their_scores_and_failures(ledger, tmp_path):
     ledger.close("scroll")
     ledger.score("scroll", results={"unet": "r.json"})
     ledger.reveal("scroll")
-    page = submission(Site(ledger), entry, "scroll")
+    page = submission(Site(ledger.store), entry, "scroll")
     assert [row[:2] for row in page.rows[1:4]] == [["r1", "0.9000"], ["r2 failed", "0.0000"], ["r3", "0.7500"]]
     assert page.says_in_order("<b>out of memory</b>", "Preflight: ready", "Checkpoint", regions.sha256(regions.WEIGHTS))
 
@@ -275,11 +277,11 @@ def test_a_signed_commitment_that_was_never_opened(ledger):
     contest(ledger, {}, reveal=False, enrolment="open")
     key = SigningKey.generate("team")
     fields = {"name": "shy", "author": str(key.verifier), "sequence": 1, "commitment": "c" * 64, "hash_only": True}
-    signature = key.sign(submission_message(publication=ledger.state("birds").publication_hash, **fields)).hex()
-    entry = ledger.append(
+    signature = key.sign(submission_message(publication=ledger.store.state("birds").publication_hash, **fields)).hex()
+    entry = ledger.store.append(
         "birds", Submission(new_nonce(), **fields, signature=signature, late=False, failure=None)
     ).entry
     ledger.close("birds")
     with Ledger(ledger.folder, clock=lambda: datetime.now(UTC) + timedelta(hours=49)) as later:
         later.reveal("birds")
-    assert submission(Site(ledger), entry).says_in_order("Not ranked", "never opened", "who signed it", "c" * 64)
+    assert submission(Site(ledger.store), entry).says_in_order("Not ranked", "never opened", "who signed it", "c" * 64)

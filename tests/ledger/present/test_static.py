@@ -38,7 +38,7 @@ def assert_of_one_moment(files):
 def test_the_site_is_the_served_one_with_its_log_and_bundles(ledger, cli):
     contest(ledger, {"a": 10, "b": 30})
     contest(ledger, {"a": 10}, benchmark="sealed", reveal=False)
-    written, files, site = cli("site", "--out", OUT, "--json").json, files_in(OUT), Site(ledger)
+    written, files, site = cli("site", "--out", OUT, "--json").json, files_in(OUT), Site(ledger.store)
     assert (written["benchmarks"], written["files"], written["refreshed"]) == (["birds", "sealed"], len(files), False)
     assert all(files[path] == site.get(path).content for path in site.paths())
     assert_of_one_moment(files)
@@ -61,11 +61,11 @@ def test_nothing_sealed_is_in_the_site_until_the_reveal(ledger):
     ledger.close("birds")
     ledger.score("birds")
     secrets = [b"hidden-region"]
-    for commitment in ledger.state("birds").openable():
-        opening = decode_opening(ledger.vault.opening(commitment))
+    for commitment in ledger.store.state("birds").openable():
+        opening = decode_opening(ledger.store.vault.opening(commitment))
         secrets.append(opening.salt.encode())
         for file in opening.files:
-            with ledger.vault.artifact(file.sha256) as stream:
+            with ledger.store.vault.artifact(file.sha256) as stream:
                 secrets += [file.sha256.encode(), stream.read()]
 
     def published():

@@ -20,7 +20,7 @@ def challenge(tmp_path):
 
 
 def page(challenge, path=""):
-    return Site(challenge.ledger).get(f"benchmarks/birds/{path}").content.decode()
+    return Site(challenge.ledger.store).get(f"benchmarks/birds/{path}").content.decode()
 
 
 def test_each_stated_reason_follows_its_own_cause(cli, challenge):

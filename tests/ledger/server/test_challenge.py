@@ -90,7 +90,7 @@ def test_every_command_against_a_server(cli, ledger, url):
     cli("export", "birds", "--out", "birds.zip", *server)
     cli("verify", "birds.zip", "--key", ledger.key, "--since", first["receipt"])
     cli("verify", url, "--key", ledger.key)
-    assert cli("monitor", url, "--key", ledger.key, "--once", "--json").json["entries"] == ledger.database.size()
+    assert cli("monitor", url, "--key", ledger.key, "--once", "--json").json["entries"] == ledger.store.database.size()
     # Taking part leaves nothing behind that `verify` would take for trust.
     assert cli("verify", "birds.zip", "--json", expect=3).json["findings"][0]["code"] == "key-untrusted"
 
@@ -190,10 +190,10 @@ def test_the_key_is_rotated_under_a_passphrase_while_serving(monkeypatch):
         assert verify(url, key=ann.key, since=[before.receipt, after.receipt]).status == "pass"
         assert verify(after.receipt, key=ledger.key).status == "pass"
         ledger.rotate_key(passphrase="another")
-        size = ledger.database.size()
+        size = ledger.store.database.size()
         with pytest.raises(Refused, match="cannot do this just now"):
             ann.commit(url, 3)
-        assert (ledger.database.size(), HTTP.get(f"{url}/healthz").status_code) == (size, 503)
+        assert (ledger.store.database.size(), HTTP.get(f"{url}/healthz").status_code) == (size, 503)
 
 
 def _decrypt(data, word):

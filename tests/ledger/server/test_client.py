@@ -14,6 +14,7 @@ from evalledger.commitments.notes import sign_note
 from evalledger.ledger import BadInput, EvalLedgerError, Ledger, Refused, verify
 from evalledger.ledger.client.checkpoint_follower import Equivocation
 from evalledger.ledger.present.pages.static import write_site
+from evalledger.ledger.store.proofs import signed_checkpoint_at
 from support.loopback import loopback
 from support.server import HTTP, organiser, post, predictions, publish, relay, serving
 
@@ -24,10 +25,10 @@ BUNDLE = "/benchmarks/birds/bundle.zip"
 
 def twin_of(ledger):
     """A copy that its dishonest operator goes on signing, on another machine."""
-    ledger.database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    ledger.store.database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     shutil.copytree(ledger.folder, "twin", ignore=shutil.ignore_patterns("ledger.db-*"))
     twin = Ledger("twin", home=Path("twin-home").absolute())
-    with twin._writer.transaction(as_latest=True):
+    with twin.store.writer.transaction(as_latest=True):
         return twin
 
 
@@ -61,7 +62,7 @@ def test_running_again_after_a_lost_reply_sends_the_same_request(ledger, url, an
     done = ann.commit(url, hash_only=hash_only)
     assert (done.commitment, done.order) == (sent[0]["commitment"], "blind")
     assert ann.commit(url, hash_only=hash_only).entry == done.entry
-    assert list(ledger.state("birds").submissions) == [done.entry]
+    assert list(ledger.store.state("birds").submissions) == [done.entry]
 
 
 @pytest.mark.parametrize("arrived", [True, False])
@@ -84,16 +85,16 @@ def test_a_dropped_entry_and_a_fork_are_noticed_and_evidence_is_kept(cli, ledger
         cli("monitor", url, "--key", ledger.key, "--once")
         with pytest.raises(Equivocation) as dropped:
             ann.commit(other, 6)
-        assert (dropped.value.code, twin.state("birds").submissions) == ("rolled-back", {})
+        assert (dropped.value.code, twin.store.state("birds").submissions) == ("rolled-back", {})
         for sequence in (1, 2):  # the fork is as long as the log, then longer
             post(other, *bob.signed(sequence))
             for action in (lambda remote: remote.status(), lambda remote: remote.leaderboard("birds")):
                 with ann.at(other) as remote, pytest.raises(Equivocation, match="forked") as forked:
                     action(remote)
         kept, served = (parse_checkpoint(path.read_bytes()) for path in sorted(forked.value.evidence.iterdir()))
-        assert (kept.verify(ledger.keys[0]), served.verify(ledger.keys[0])) == (
-            ledger.database.checkpoint(),
-            twin.database.checkpoint(),
+        assert (kept.verify(ledger.store.keys[0]), served.verify(ledger.store.keys[0])) == (
+            ledger.store.database.checkpoint(),
+            twin.store.database.checkpoint(),
         )
         assert "[fork]" in cli("monitor", other, "--key", ledger.key, expect=1).err
         assert len(list(Path(os.environ["LEDGER_HOME"]).glob("remote/evidence/*/*.checkpoint"))) == 2
@@ -104,7 +105,7 @@ def test_a_dropped_entry_and_a_fork_are_noticed_and_evidence_is_kept(cli, ledger
 
 
 def test_nothing_unproven_is_believed(ledger, url, ann, bob):
-    rival, size = post(url, *bob.signed()).content, ledger.database.size()
+    rival, size = post(url, *bob.signed()).content, ledger.store.database.size()
 
     def swapping(old, new):
         return lambda path, body, forward: (lambda status, content: (status, content.replace(old, new)))(*forward())
@@ -123,15 +124,15 @@ def test_nothing_unproven_is_believed(ledger, url, ann, bob):
     with organiser("impostor") as impostor, serving(impostor) as elsewhere, pytest.raises(Refused, match="not signed"):
         ann.commit(elsewhere)
     assert not list(ann.home.rglob("*.tlog-proof"))
-    assert ledger.database.size() == size + 2
+    assert ledger.store.database.size() == size + 2
 
 
 def test_a_retired_key_vouches_for_nothing_new(ledger, url, ann):
-    retired = ledger.keyring.signer(ledger.keys[0])
+    retired = ledger.store.keyring.signer(ledger.store.keys[0])
     ledger.rotate_key()
     ann.commit(url)
     ledger.close("birds")
-    forged = sign_note(ledger.database.checkpoint().text(), [retired]).encode()
+    forged = sign_note(ledger.store.database.checkpoint().text(), [retired]).encode()
     with relay(url, replacing(**{"/checkpoint": (200, forged)})) as liar:
         with ann.at(liar) as remote, pytest.raises(Refused, match="not signed"):
             remote.status()
@@ -160,8 +161,8 @@ def test_the_audit_of_a_url_passes_only_the_whole_of_one_history(ledger, url, an
             post(place, *team.signed())
         post(other, *ann.signed())
         forked = HTTP.get(other + BUNDLE).content
-    size, listing = ledger.database.size(), (200, b'{"benchmarks": [{"id": "birds"}]}')
-    earlier, tile = ledger.signed_checkpoint_at(size - 2), HTTP.get(f"{url}/tile/0/000.p/{size}").content
+    size, listing = ledger.store.database.size(), (200, b'{"benchmarks": [{"id": "birds"}]}')
+    earlier, tile = signed_checkpoint_at(ledger.store, size - 2), HTTP.get(f"{url}/tile/0/000.p/{size}").content
     assert codes(verify(url, key=ledger.key)) == ("pass", set())
     assert codes(verify(url)) == ("incomplete", {"key-untrusted"})
     for replies, expected in [
@@ -238,7 +239,7 @@ def test_a_benchmark_that_only_the_bundles_betray_must_be_listed_too(ledger, url
 
 
 def test_the_monitor_follows_waits_out_an_outage_and_stops_at_a_dropped_entry(cli, ledger, url, ann, monkeypatch):
-    old, replies = ledger.database.signed_checkpoint(), {}
+    old, replies = ledger.store.database.signed_checkpoint(), {}
     steps = [
         lambda: post(url, *ann.signed()),
         lambda: replies.update({"/checkpoint": (500, b"down")}),

@@ -25,12 +25,12 @@ def test_a_server_whose_folder_is_replaced_records_nothing(ledger, ann, url, res
     if restored:
         Path(".ledger").mkdir()
         shutil.copytree("moved/private", ".ledger/private")
-        ledger.database.connection.execute("VACUUM INTO '.ledger/ledger.db'")
-    size = ledger.database.size()
+        ledger.store.database.connection.execute("VACUUM INTO '.ledger/ledger.db'")
+    size = ledger.store.database.size()
     replies = [post(url, *ann.signed()), post(url, *ann.signed(files={"a": b""}))]
     replies += [HTTP.get(f"{url}/{path}") for path in ("healthz", "checkpoint", "", "benchmarks/birds/bundle.zip")]
     assert set(map(refusal, replies)) == {(503, "ledger-replaced")}
-    assert ledger.database.size() == size
+    assert ledger.store.database.size() == size
 
 
 def test_an_upload_reaches_a_vault_in_an_object_store(bucket, monkeypatch):  # noqa: F811
@@ -47,8 +47,8 @@ def test_an_upload_reaches_a_vault_in_an_object_store(bucket, monkeypatch):  # n
         assert [row.estimate for row in verify(ledger.folder, key=ledger.key).rows] == [0.9]
     for secret, error in (("", BadInput), ("wrong", Refused)):
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
-        with type(ledger)(home=ledger.home) as again, pytest.raises(error, match=bucket):
-            Service(again, GENEROUS)
+        with type(ledger)(home=ledger.store.home) as again, pytest.raises(error, match=bucket):
+            Service(again.store, GENEROUS)
 
 
 def test_the_server_s_log_has_whole_sentences(caplog):
@@ -74,7 +74,7 @@ def test_hash_only_entrants_hear_when_to_open_and_when_it_is_too_late(cli, monke
             clock.advance(hours=1)
         else:
             assert ledger.status().benchmarks[0].unopened == 0
-            monkeypatch.setenv("LEDGER_HOME", str(ledger.home))
+            monkeypatch.setenv("LEDGER_HOME", str(ledger.store.home))
             assert "awaits the opening of 2 hash-only submissions" in cli("close", "birds").out
         assert "awaits the opening of 2 hash-only submissions" in cli("status").out
 
@@ -97,7 +97,7 @@ def test_hash_only_entrants_hear_when_to_open_and_when_it_is_too_late(cli, monke
         late = cli(*step[1:], "--json").json
         assert late["notes"] == ["bob was opened after a final score or the reveal, so it is not ranked."]
         assert [row.name for row in ledger.leaderboard("birds").rows if "opened-late" in row.reasons] == ["bob"]
-        story = Site(ledger).get("benchmarks/birds/").content.decode().partition("bob opened too late to rank")[2]
+        story = Site(ledger.store).get("benchmarks/birds/").content.decode().partition("bob opened too late to rank")[2]
         assert f"entry {late['opened'][0]['entry']}<" in story.partition("</li>")[0]
 
 

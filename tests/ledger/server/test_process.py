@@ -38,9 +38,11 @@ def test_killing_the_server_under_load_loses_no_acknowledged_entry(ledger):
     assert verify(ledger.folder, key=ledger.key, since=receipts).status == "pass"
     with serve_command(ledger, *FAST) as (_, url):
         receipts += [post(url, *signed).raise_for_status().content for signed in last.values()]
-        assert not list(ledger.vault.folder.glob(".partial-*"))
+        assert not list(ledger.store.vault.folder.glob(".partial-*"))
         ledger.close("birds")
-        with Ledger(ledger.folder, home=ledger.home, clock=lambda: datetime.now(UTC) + timedelta(hours=49)) as later:
+        with Ledger(
+            ledger.folder, home=ledger.store.home, clock=lambda: datetime.now(UTC) + timedelta(hours=49)
+        ) as later:
             later.reveal("birds")
         verdict = verify(url, key=ledger.key, since=receipts)
     assert (verdict.status, len(verdict.rows)) == ("pass", len(receipts) + 3)

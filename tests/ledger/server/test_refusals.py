@@ -68,16 +68,16 @@ def test_a_request_is_judged_before_its_upload_is_read(ledger, url, ann):
 def test_the_client_commits_nothing_too_large_to_open(ledger, ann):
     with serving(ledger, replace(GENEROUS, max_upload_bytes=2100)) as url, pytest.raises(Refused, match="takes 2,100"):
         ann.commit(url, hash_only=True)
-    assert not ledger.state("birds").submissions
+    assert not ledger.store.state("birds").submissions
 
 
 @pytest.mark.parametrize("uploads", [False, True])
 def test_a_retry_gets_the_first_receipt_and_a_used_number_nothing_else(ledger, url, ann, bob, uploads):
     files = ann.files() if uploads else None
-    signed, size = ann.signed(files=files), ledger.database.size()
+    signed, size = ann.signed(files=files), ledger.store.database.size()
     with ThreadPoolExecutor(4) as pool:
         (first,) = {reply.content for reply in pool.map(lambda _: post(url, *signed), range(4))}
-    assert ledger.database.size() == size + 1
+    assert ledger.store.database.size() == size + 1
     assert post(url, *bob.signed()).status_code == 200
     assert refusal(post(url, *ann.signed(files=files))) == (409, "sequence-replayed")
     ledger.close("birds")
@@ -94,7 +94,7 @@ def test_max_submissions_holds_against_a_race():
         replies = list(pool.map(lambda signed: post(url, *signed), requests))
         assert sorted(reply.status_code for reply in replies) == [200, 409, 409, 409]
         assert refusal(post(url, *ann.signed(2))) == (409, "too-many-submissions")
-        assert len(list(ledger.vault.opening_path("_").parent.iterdir())) == 2  # the truth's, and the winner's
+        assert len(list(ledger.store.vault.opening_path("_").parent.iterdir())) == 2  # the truth's, and the winner's
 
 
 def test_only_the_author_opens_or_withdraws(ledger, url, ann, bob):
@@ -178,7 +178,7 @@ def test_waiting_requests_share_a_transaction_that_a_refused_one_does_not_spoil(
     waiting, append = threading.Semaphore(0), Sequencer.append
     monkeypatch.setattr(Sequencer, "append", lambda *arguments: waiting.release() or append(*arguments))
     with ThreadPoolExecutor(12) as pool:
-        with ledger.transaction():  # the organiser holds the lock
+        with ledger.store.transaction():  # the organiser holds the lock
             replies = [pool.submit(post, url, *signed) for signed in requests]
             assert all(waiting.acquire(timeout=30) for _ in teams)
             assert not any(reply.done() for reply in replies)
@@ -192,7 +192,7 @@ def test_a_name_stays_its_authors_whatever_happens_to_it(ledger, url, ann, bob):
     ledger.commit_predictions("birds", predictions(), name="baseline")
     for sequence in (1, 2):
         assert post(url, *ann.signed(sequence, name="model")).status_code == 200
-    ledger.disqualify("birds", f"model@{ledger.database.size() - 2}", reason="against the rules")
+    ledger.disqualify("birds", f"model@{ledger.store.database.size() - 2}", reason="against the rules")
     for name in ("model", "baseline", "ann"):
         assert refusal(post(url, *bob.signed(name=name))) == (403, "name-taken")
     assert post(url, *ann.signed(3, name="model")).status_code == 200

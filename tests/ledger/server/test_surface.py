@@ -24,9 +24,11 @@ from support.server import HTTP, predictions
 
 def secrets_of(ledger):
     """Every salt, sealed file and its digest, in each spelling that a reply could use."""
-    openings = [decode_opening(path.read_bytes()) for path in ledger.vault.opening_path("_").parent.iterdir()]
+    openings = [decode_opening(path.read_bytes()) for path in ledger.store.vault.opening_path("_").parent.iterdir()]
     files = {
-        file.sha256: ledger.vault.artifacts.path(file.sha256).read_bytes() for each in openings for file in each.files
+        file.sha256: ledger.store.vault.artifacts.path(file.sha256).read_bytes()
+        for each in openings
+        for file in each.files
     }
     raw = [*files.values(), *map(bytes.fromhex, [*files, *(each.salt for each in openings)])]
     keys = [path.read_bytes().strip()[-44:] for path in ledger.folder.glob("private/keys/*.key")]
@@ -42,9 +44,14 @@ def test_no_route_and_no_static_file_gives_away_anything_sealed(ledger, url, ann
         remote.open("birds")
     ledger.score("birds")
     digests, secrets = secrets_of(ledger)
-    commitments = list(ledger.state("birds").openable())
+    commitments = list(ledger.store.state("birds").openable())
     assert len(commitments) == 7
-    wanted = [*Site(ledger).paths(), "", "benchmarks/birds/", *(tile.path for tile in tiles_of(ledger.database.size()))]
+    wanted = [
+        *Site(ledger.store).paths(),
+        "",
+        "benchmarks/birds/",
+        *(tile.path for tile in tiles_of(ledger.store.database.size())),
+    ]
     vault = [str(path.relative_to(ledger.folder)) for path in ledger.folder.rglob("*") if path.is_file()]
     vault += [f"{up}private/artifacts/{digests[0]}" for up in ("..%2F", "%2e%2e/", "benchmarks/birds/..%2F..%2F")]
     values = {
@@ -63,7 +70,7 @@ def test_no_route_and_no_static_file_gives_away_anything_sealed(ledger, url, ann
     replies = {path: HTTP.get(url + path) for path in paths}
     monkeypatch.setattr("builtins.open", real_open)
     assert any("artifacts" in file for file in opened)
-    assert not [file for file in opened if str(ledger.vault.folder) in file]
+    assert not [file for file in opened if str(ledger.store.vault.folder) in file]
     assert {replies[f"/{path}"].status_code for path in wanted} == {200}
     assert {reply.status_code for reply in replies.values()} == {200, 404}
     assert all(
@@ -83,7 +90,7 @@ def test_no_route_and_no_static_file_gives_away_anything_sealed(ledger, url, ann
 
 def test_an_independent_client_reads_a_log_of_three_levels(ledger, url, ann):
     size = 65_536 + 300
-    with ledger.transaction() as transaction:
+    with ledger.store.transaction() as transaction:
         while transaction.size < size - 1:
             transaction.append(LEDGER_SUBJECT, Anchor(new_nonce(), 1, "git", "0" * 40))
     assert ann.commit(url).entry == size - 1
@@ -92,7 +99,7 @@ def test_an_independent_client_reads_a_log_of_three_levels(ledger, url, ann):
     reader = TilesReader(backend)
     checkpoint = reader.get_checkpoint()
     assert (checkpoint.size, checkpoint.root_hash) == (size, reader.calculate_root_hash())
-    assert checkpoint.root_hash == ledger.database.checkpoint().root
+    assert checkpoint.root_hash == ledger.store.database.checkpoint().root
     frontier = merkle.Frontier()
     for index in range(size):
         frontier.append(merkle.leaf_hash(reader.get_entry(index)))
@@ -107,7 +114,7 @@ def test_an_independent_client_reads_a_log_of_three_levels(ledger, url, ann):
 
 def test_health_metrics_and_caching(ledger, url, ann):
     ann.commit(url)
-    size = ledger.database.size()
+    size = ledger.store.database.size()
     assert HTTP.get(f"{url}/healthz").json() == {"status": "ok", "entries": size}
     metrics = HTTP.get(f"{url}/metrics").text
     assert f"ledger_entries {size}.0" in metrics
@@ -132,7 +139,7 @@ def test_a_bundle_is_built_once_for_each_size(ledger, url, ann, monkeypatch):
 
 def test_schemathesis_finds_no_server_error(ledger, url, ann):
     ann.commit(url, hash_only=True)
-    schema, size = schemathesis.openapi.from_dict(HTTP.get(f"{url}/openapi.json").json()), ledger.database.size()
+    schema, size = schemathesis.openapi.from_dict(HTTP.get(f"{url}/openapi.json").json()), ledger.store.database.size()
     schema.validate()
     statuses = set()
 
@@ -154,4 +161,4 @@ def test_schemathesis_finds_no_server_error(ledger, url, ann):
         probe(any_case, aimed=True)
         probe(any_case, aimed=False)
     assert statuses >= {200, 400, 403, 404}
-    assert ledger.database.size() == size
+    assert ledger.store.database.size() == size

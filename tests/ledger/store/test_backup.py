@@ -91,7 +91,7 @@ def test_backups_taken_while_another_writes_and_rotates_are_whole():
     with Ledger() as ledger:
         while writing.is_alive() or len(sizes) < 2:
             sizes.append(making.back_up(ledger, f"backup{len(sizes)}").entries)
-        assert ledger.database.size() == 28
+        assert ledger.store.database.size() == 28
     assert sizes[0] < 28
     assert restore(Inputs([f"backup{len(sizes) // 2}"]), "again", read_only=True).entries == sizes[len(sizes) // 2]
 

@@ -46,7 +46,7 @@ def test_an_entry_about_something_else_closes_nothing(ledger, clock, act):
     act(ledger)
     clock.day = 1
     assert ledger.status("birds").benchmarks[0].phase == ledger.leaderboard("birds").phase == "open"
-    assert b'"phase":"open"' in Site(ledger).get("benchmarks/birds/leaderboard.json").content.replace(b" ", b"")
+    assert b'"phase":"open"' in Site(ledger.store).get("benchmarks/birds/leaderboard.json").content.replace(b" ", b"")
     ledger.export("birds", "birds.zip")
     verdict = verify("birds.zip", key=ledger.key)
     assert (verdict.status, verdict.benchmarks[0].leaderboard.phase) == ("pass", "open")
@@ -54,7 +54,7 @@ def test_an_entry_about_something_else_closes_nothing(ledger, clock, act):
         assert remote.status("birds").benchmarks[0].phase == "open"
         assert remote.commit_predictions("birds", predictions(), name="ann").order == "blind"
     assert submit(ledger).time == format_time(clock())
-    assert verify(ledger.folder, home=ledger.home).status == "pass"
+    assert verify(ledger.folder, home=ledger.store.home).status == "pass"
 
 
 def test_a_quiet_benchmarks_time_still_never_decreases(ledger, clock, monkeypatch):
@@ -79,7 +79,7 @@ def test_the_audit_holds_times_in_order_across_the_entries_of_others():
 def test_a_leap_across_its_own_deadline_needs_confirming(ledger, clock, monkeypatch):
     clock.day = 60
     submit(ledger, "other")  # the same wrong clock vouches for nothing
-    size = ledger.database.size()
+    size = ledger.store.database.size()
     for act in (
         lambda: submit(ledger, late=True),
         lambda: ledger.disclose("birds", reason="leak"),
@@ -87,7 +87,7 @@ def test_a_leap_across_its_own_deadline_needs_confirming(ledger, clock, monkeypa
     ):
         with pytest.raises(Refused, match="would close birds for good"):
             act()
-    assert ledger.database.size() == size
+    assert ledger.store.database.size() == size
     monkeypatch.setenv("LEDGER_CONFIRM_CLOCK", "1")
     ledger.close("birds")
 

@@ -106,7 +106,7 @@ def test_a_log_that_git_rolled_back_can_be_had_again(cli, refused, repository, s
 
 def test_the_settings_and_the_mark_of_being_served_come_back_too(cli, repository, sealed):
     with Ledger() as ledger:
-        ledger.save_settings(Settings())
+        ledger.store.save_settings(Settings())
     cli("site", "--out", "site")
     git("clean", "-xfd")
     Ledger().disconnect()

@@ -42,7 +42,7 @@ def test_a_listing_does_not_show_that_two_files_are_equal(bucket):
     with Ledger.init(vault_store=bucket) as ledger:
         counts = []
         for content in (b"the truth", b"the truth", b"bad guess"):
-            ledger.vault.artifacts.put(content)
+            ledger.store.vault.artifacts.put(content)
             counts.append(len(objects_in(bucket)))
     assert counts == [2, 3, 4]
 
@@ -50,10 +50,10 @@ def test_a_listing_does_not_show_that_two_files_are_equal(bucket):
 def test_a_file_of_several_parts_comes_back(bucket):
     Path("large").write_bytes(data := os.urandom(11 << 20))
     with Ledger.init(vault_store=bucket) as ledger:
-        assert ledger.vault.artifacts.put(Path("large")) == digest_of(data)
-        with ledger.vault.artifact(sha256_hex(data)) as stream:
+        assert ledger.store.vault.artifacts.put(Path("large")) == digest_of(data)
+        with ledger.store.vault.artifact(sha256_hex(data)) as stream:
             assert stream.read() == data
-        assert ledger.vault.artifact("0" * 64) is None
+        assert ledger.store.vault.artifact("0" * 64) is None
 
 
 def test_the_audit_of_the_folder_goes_without_the_store(cli, stored, no_store):

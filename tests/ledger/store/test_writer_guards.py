@@ -28,7 +28,7 @@ def forbid_signing(monkeypatch):
 def forge_reveal(tamper):
     def run(index):
         body, subject = encode_body(Reveal("0" * 32, None)), subject_of("b")
-        header = Header(sha256_hex(body), index, "reveal", ZERO_HASH, subject, Ledger().now(), 1)
+        header = Header(sha256_hex(body), index, "reveal", ZERO_HASH, subject, Ledger().store.now(None), 1)
         statement = (
             "INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3,"
             " coalesce((SELECT nodes FROM entries WHERE position = ?1), zeroblob(256)), ?4, 'reveal', NULL, NULL"
@@ -79,7 +79,7 @@ def test_a_folder_that_lost_its_pin_signs_again_on_the_operators_word(cli, refus
 @pytest.mark.parametrize("index", [4, 9])
 def test_an_unsigned_row_is_not_signed_over_even_by_an_open_writer(forge_reveal, forbid_signing, index):
     with Ledger() as ledger:
-        ledger.check_head()
+        ledger.store.check_head()
         forge_reveal(index)
         forbid_signing()
         with pytest.raises(Malformed, match="signed checkpoint"):
@@ -104,7 +104,7 @@ def test_a_truncated_log_is_not_signed_over(cli, tamper, forbid_signing):
 
 def test_a_clock_that_went_back_is_clamped(cli):
     with Ledger(clock=lambda: datetime(2001, 1, 1, tzinfo=UTC)) as ledger:
-        last = ledger.database.last_time()
+        last = ledger.store.database.last_time()
         assert ledger.close("b").time == last
     cli("verify")
 

@@ -29,7 +29,7 @@ def test_a_real_ledger_with_every_kind_of_entry_passes(tmp_path):
         assert {line.kind for line in ledger.log()} == KINDS.keys()
         ledger.export("birds", "b.zip")
         for target in ("b.zip", ledger.folder, ledger.folder / "ledger.db"):
-            assert outcome(verify(target, key=str(ledger.keys[0]), home=tmp_path / "no-pins")) == "pass"
+            assert outcome(verify(target, key=str(ledger.store.keys[0]), home=tmp_path / "no-pins")) == "pass"
 
 
 @pytest.mark.parametrize(

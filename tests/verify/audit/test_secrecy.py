@@ -45,7 +45,7 @@ def test_nothing_public_tells_on_the_truth(cli, tmp_path):
         }
         assert any(name.endswith("ledger.db-wal") for name in public)
         commands = [["status"], ["log"], ["leaderboard", "birds"], ["verify"], ["verify", "b.zip"]]
-        commands += [["show", index] for index in range(ledger.database.size())]
+        commands += [["show", index] for index in range(ledger.store.database.size())]
     with zipfile.ZipFile("b.zip") as archive:
         public["statement"] = base64.b64decode(json.loads(archive.read("statement.dsse.json"))["payload"])
     for command in commands:
@@ -70,7 +70,7 @@ def test_a_bundle_holds_nothing_of_another_benchmark(tmp_path):
         challenge.seal().submit("secret-model")
         ledger.publish({"id": "vials", "task": "none"})
         ledger.export("vials", "b.zip")
-        bodies = [body for _, body in ledger.database.stored(1, 4)]
+        bodies = [body for _, body in ledger.store.database.stored(1, 4)]
     data = Path("b.zip").read_bytes()
     assert [secret for secret in [*bodies, b"birds", b"secret-model", b"clip0"] if secret in data] == []
 

@@ -1,12 +1,12 @@
-"""An open ledger, and the steps that all of its actions share: find a benchmark, and append to it."""
+"""The open store: one ledger's log, vault and public shelf, with the steps that actions share."""
 
 import errno
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 lazy from difflib import get_close_matches
 
 import msgspec
@@ -18,26 +18,32 @@ from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_f
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, has_vault, is_exposed, vault_missing
 from evalledger.ledger.store.location import find_ledger, require_ledger
 from evalledger.ledger.store.pins import PinFile, pin_path, state_folder
-from evalledger.ledger.store.shelves import Absent, Shelf, Shelves
+from evalledger.ledger.store.sealed import Sealed, seal_files
+from evalledger.ledger.store.shelves import Absent, Content, LocalArtifacts, Shelf, Shelves
 from evalledger.ledger.store.spares import keep_spares, put_back
-from evalledger.ledger.store.writer import Transaction, Writer, encode_checked, unfinished
+from evalledger.ledger.store.writer import Transaction, Writer, encode_checked, require_signed, unfinished
 from evalledger.ledger.system.files import PathLike, sweep, write_durably
-from evalledger.schemas.entries import Body
+from evalledger.schemas.entries import OPERATOR, Body
 from evalledger.schemas.errors import BadInput, Problem, Refused
+from evalledger.schemas.opening import Role
 from evalledger.schemas.primitives import format_time
 from evalledger.schemas.settings import Settings
 from evalledger.verify.common.json_input import parse_contract
 from evalledger.verify.lifecycle.admission import admit
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, lookup_keys
+from evalledger.verify.record.artifacts import decode_opening, encode_opening
 from evalledger.verify.record.codec import Entry, subject_of
+from evalledger.verify.tasks.items import Items
 lazy from evalledger.ledger.store.stored_artifacts import StoredArtifacts
+lazy from evalledger.verify.results.examiner import Examiner
 
 ALREADY_RECORDED = "This was recorded before, so nothing was added."
+
 _DISK_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
 class Recorded(msgspec.Struct):
-    """An entry that is durable. `notes` is what its author should hear."""
+    """The result of an action that appended an entry, with `notes` for its author."""
 
     benchmark: str | None
     entry: int
@@ -47,15 +53,18 @@ class Recorded(msgspec.Struct):
 
     @classmethod
     def of(cls, benchmark: str | None, entry: Entry[Any], notes: Iterable[str] = ()) -> Recorded:
-        return cls(benchmark, entry.index, entry.body.kind, entry.time, list(notes))
+        return cls(benchmark=benchmark, entry=entry.index, kind=entry.body.kind, time=entry.time, notes=list(notes))
 
 
 def write_settings(folder: Path, settings: Settings, name: str = SETTINGS) -> None:
     write_durably(folder / name, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
 
 
-class LedgerBase:
-    """Use one object per thread. Any number of threads and processes may have the same ledger open."""
+class Store:
+    """A ledger's folder, opened. Every action is a function over one.
+
+    Use one object per thread. Any number of threads and processes may have the same ledger open.
+    """
 
     def __init__(
         self,
@@ -70,7 +79,7 @@ class LedgerBase:
         self.folder = require_ledger(folder).absolute()
         self.clock = clock
         self._home = home
-        self._recorded_at_start: int | None = None
+        self.recorded_at_start: int | None = None
         refuse_newer_format(self.folder / FILE_NAME)
         self.database = Database(connect(self.folder / FILE_NAME, "mode=rw"), self.folder / FILE_NAME)
         try:
@@ -95,8 +104,8 @@ class LedgerBase:
 
     def disconnect(self) -> None:
         self.database.connection.close()
-        if "_writer" in vars(self):
-            self._writer.pin.close()
+        if "writer" in vars(self):
+            self.writer.pin.close()
 
     @cached_property
     def home(self) -> Path:
@@ -116,7 +125,7 @@ class LedgerBase:
 
     @cached_property
     def material(self) -> Shelves:
-        """Everything that the operator can open."""
+        """The public shelf and the vault together."""
         return Shelves(self.public, self.vault if has_vault(self.folder) else Absent(vault_missing(self.folder)))
 
     def require_vault(self) -> None:
@@ -142,11 +151,11 @@ class LedgerBase:
         write_settings(self.folder, settings)
         keep_spares(self.folder, self.database)
 
-    def now(self, state: BenchmarkState | None = None) -> str:
-        """The time that an entry of this benchmark would get, or else the clock's own."""
+    def now(self, state: BenchmarkState | None) -> str:
+        """The time that an entry of this benchmark would get, or for a new benchmark the clock's own."""
         return max(format_time(self.clock()), self.database.last_time(timeline_for(state)) if state else "")
 
-    def settle_clock(self) -> None:
+    def accept_clock(self) -> None:
         """For a process that runs long: refuse a clock that has leapt now, and later only if it leaps again."""
         Reading(self.database, self.clock).require_plausible_for_all()
         self.clock = SettledClock(self.clock)
@@ -171,10 +180,10 @@ class LedgerBase:
         return state, found
 
     def transaction(self) -> AbstractContextManager[Transaction]:
-        return self._writer.transaction()
+        return self.writer.transaction()
 
     def require_admissible(self, state: BenchmarkState | None, benchmark: str, body: Body) -> None:
-        """Ask the rules before any work is done or any file is written. They are asked again when it counts."""
+        """Check the rules before any work is done or any file is written. The append checks them again."""
         self.require_vault()
         encode_checked(body)
         admit(state, subject_of(benchmark), self.now(state), body)
@@ -199,17 +208,17 @@ class LedgerBase:
         return Recorded.of(state.rules.id, entry, [ALREADY_RECORDED])
 
     def check_head(self) -> None:
-        """Raise unless this is the copy to build on. Afterwards all of its entries are durable, and pinned."""
+        """Raise if this copy is stale or damaged. Afterwards all of its entries are durable, and pinned."""
         with self.transaction():
             pass
 
     @property
     def _recorded(self) -> int | None:
         """The last entry that this object made durable."""
-        return ("_writer" in vars(self) and self._writer.recorded) or self._recorded_at_start
+        return ("writer" in vars(self) and self.writer.recorded) or self.recorded_at_start
 
     @cached_property
-    def _writer(self) -> Writer:
+    def writer(self) -> Writer:
         self.require_vault()
         keys = self.keys
         try:
@@ -231,3 +240,58 @@ class LedgerBase:
         similar = get_close_matches(benchmark, known, n=1)
         remedy = f"Did you mean {similar[0]}?" if similar else "See: ledger status"
         raise BadInput(Problem(f"the ledger has no benchmark {benchmark!r}", remedy=remedy))
+
+    def states(self) -> Iterator[BenchmarkState]:
+        """Every benchmark, without its submissions."""
+        return (self.state_for(entry.body.rules.id) for entry in self.database.publications())
+
+    def items(self, state: BenchmarkState) -> Items:
+        return Examiner(state, self.public).items
+
+    def append_once(self, benchmark: str, body: Body) -> Recorded:
+        return self.repeated(self.state_for(benchmark), body) or self.append(benchmark, body)
+
+    def holds_same(self, commitment: str, sealed: Sealed) -> bool:
+        """Whether an earlier commitment is to the same files."""
+        data = self.material.opening(commitment)
+        return data is not None and decode_opening(data).files == sealed.opening.files
+
+    def seal(self, state: BenchmarkState, role: Role, files: Mapping[str, Content], author: str = OPERATOR) -> Sealed:
+        """Copy files into the vault under a fresh salt. `keep` then makes them durable."""
+        return seal_files(self.vault, files, state, role, author)
+
+    def keep(self, state: BenchmarkState, *sealed: Sealed) -> None:
+        """Write the salts durably, and publicly if the benchmark is public, before an entry names their commitment."""
+        self.vault.put_openings((each.commitment, encode_opening(each.opening)) for each in sealed)
+        self.release(state, [each.commitment for each in sealed])
+
+    def release(self, state: BenchmarkState, commitments: Iterable[str] | None = None) -> None:
+        """Once a benchmark is public, put what it committed on the public shelf. Safe to repeat after a crash."""
+        if not state.is_public:
+            return
+        wanted = state.openable() if commitments is None else commitments
+        pending = {each: self.vault.opening(each) for each in wanted if not self.public.opening_path(each).exists()}
+        if not pending:
+            return
+        require_signed(self.database, subject_of(state.rules.id), state.reveal or state.publication)
+        try:
+            self.check_head()
+            self._make_public(pending)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise unfinished(self._recorded, f"the files are not yet on the public shelf: {error}") from error
+
+    def _make_public(self, pending: Mapping[str, bytes | None]) -> None:
+        artifacts, openings = LocalArtifacts(self.folder), []
+        for commitment, data in pending.items():
+            if data is None:
+                raise Refused("material-missing", "an opening is missing from the vault", "Run: ledger verify")
+            openings.append((commitment, data))
+            for file in decode_opening(data).files:
+                artifacts.adopt(file.sha256, self.vault.artifacts)
+        self.public.put_openings(openings)
+
+
+class HasStore(Protocol):
+    """A `Ledger`, as the functions below it see it."""
+
+    store: Store

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from evalledger.commitments.signing_keys import SigningKey
-from evalledger.ledger.actions.keys import new_key
-from evalledger.ledger.store.keyring import AskPassphrase, read_key, write_key
+from evalledger.ledger.store.keyring import AskPassphrase, new_key, read_key, write_key
 from evalledger.ledger.system.files import PathLike, make_folder, place, staging
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 

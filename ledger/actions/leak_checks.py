@@ -1,0 +1,40 @@
+"""Refuse a sealed truth that the benchmark's public files, ids or item order give away."""
+
+from collections.abc import Mapping
+
+from evalledger.ledger.store.store import Store
+from evalledger.schemas.errors import Refused
+from evalledger.schemas.manifest import Leak
+from evalledger.schemas.primitives import Digest
+from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.lifecycle.state import BenchmarkState
+from evalledger.verify.tasks.items import Items
+lazy from evalledger.ledger.inputs.leaks import is_listed
+lazy from evalledger.ledger.inputs.settled import Settled
+lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
+lazy from evalledger.ledger.inputs.tables.orders import public_listings
+lazy from evalledger.verify.audit.publication import read_file_list
+lazy from evalledger.verify.results.examiner import Examiner
+
+
+def require_unexposed(store: Store, rules: Rules, source: Digest | None, digests: Mapping[str, str]) -> None:
+    listings = filter(None, (rules.frozen, *rules.development_truth.values()))
+    listed = {file.sha256 for listing in listings for file in read_file_list(store.public, listing)}
+    if is_listed(listed, source.sha256 if source else None, digests):
+        raise Refused(
+            "truth-exposed",
+            "this truth is among the frozen or development files, whose hashes are public",
+            "Publish the benchmark under a new id without it.",
+        )
+
+
+def require_no_leak(store: Store, state: BenchmarkState, items: Items, settled: Settled, accepted: list[Leak]) -> None:
+    """Run the leak checks. What the rules or an earlier version of the truth accepted stays accepted."""
+    if can_leak(rules := state.rules):
+        lists = [
+            read_file_list(store.public, each) for each in (rules.frozen, *rules.development_truth.values()) if each
+        ]
+        listings = public_listings(Examiner(state, store.public).manifest_bytes, lists, store.folder.parent)
+        earlier = [kind for truth in state.truths for kind in truth.body.accepted_leaks]
+        leaks = find_leaks(Truth.settled(rules, items, settled.files), listings)
+        refuse_leaks(leaks, rules, [*rules.accepted_leaks, *earlier, *accepted], published=True)
