@@ -44,6 +44,14 @@ def parse_json(data: bytes, *, utf8_only: bool = False) -> Any:
     return value
 
 
+def as_record[T](value: Any, record: type[T], complaint: str = "") -> T:
+    """Convert parsed JSON to a record. Raises `Malformed`, with `complaint` before the reason."""
+    try:
+        return msgspec.convert(value, record)
+    except msgspec.ValidationError as error:
+        raise Malformed(f"{complaint}{error}") from error
+
+
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) != len(pairs):

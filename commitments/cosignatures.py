@@ -1,5 +1,7 @@
 """Cosignatures (c2sp.org/tlog-cosignature): a witness's word that it saw a checkpoint, and when."""
 
+from importlib import import_module
+
 from evalledger.commitments.checkpoints import parse_checkpoint_text
 from evalledger.commitments.keys import ED25519_KEY_BYTES, ED25519_SIGNATURE_BYTES, VerifierKey, ed25519_verifies
 from evalledger.commitments.notes import Note, SignatureLine
@@ -68,14 +70,12 @@ def _prefixed(name: str) -> bytes:
 def _verifies(key: VerifierKey, message: bytes, signature: bytes) -> bool:
     if key.algorithm == COSIGNATURE_ED25519:
         return ed25519_verifies(key.public, message, signature)
-    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-
+    errors = import_module("cryptography.exceptions")  # on demand: it has no WebAssembly wheel
     try:
-        from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
-
-        MLDSA44PublicKey.from_public_bytes(key.public).verify(signature, message)
-    except (ImportError, UnsupportedAlgorithm) as error:
+        mldsa = import_module("cryptography.hazmat.primitives.asymmetric.mldsa")
+        mldsa.MLDSA44PublicKey.from_public_bytes(key.public).verify(signature, message)
+    except (ImportError, errors.UnsupportedAlgorithm) as error:
         raise Unsupported(NO_ML_DSA) from error
-    except InvalidSignature:
+    except errors.InvalidSignature:
         return False
     return True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalledger.commitments.canonical import canonical_json_without_floats, parse_json
+from evalledger.commitments.canonical import as_record, canonical_json_without_floats, parse_json
 from evalledger.commitments.notes import MAX_SIGNATURES, Signer
 from evalledger.commitments.text_codecs import from_base64, to_base64
 from evalledger.schemas.errors import Malformed
@@ -53,10 +53,7 @@ def encode_envelope(payload_type: str, payload: bytes, key_id: bytes, signature:
 
 def parse_envelope(data: bytes) -> UnverifiedEnvelope:
     """Raises `Malformed` unless `data` is an envelope."""
-    try:
-        envelope = msgspec.convert(parse_json(data), _Envelope)
-    except msgspec.ValidationError as error:
-        raise Malformed(f"not a DSSE envelope: {error}") from error
+    envelope = as_record(parse_json(data), _Envelope, "not a DSSE envelope: ")
     if len(envelope.signatures) > MAX_SIGNATURES:  # each costs a pass over the whole payload
         raise Malformed(f"an envelope has at most {MAX_SIGNATURES} signatures")
     signatures = tuple(_decode(entry.sig) for entry in envelope.signatures)

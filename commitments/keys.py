@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from hashlib import sha256
+from importlib import import_module
 from typing import NamedTuple
 
 from evalledger.commitments.text_codecs import from_base64, to_base64
@@ -49,12 +50,11 @@ def is_key_name(name: str) -> bool:
 
 def ed25519_verifies(public: bytes, message: bytes, signature: bytes) -> bool:
     """RFC 8032 as libsodium applies it, which also refuses weak keys and non-canonical signatures."""
-    import nacl.bindings  # in this form a repeated import costs next to nothing
-
     if len(public) != ED25519_KEY_BYTES or len(signature) != ED25519_SIGNATURE_BYTES:
         return False
+    sodium = import_module("nacl.bindings")  # on demand: it has no WebAssembly wheel
     try:
-        nacl.bindings.crypto_sign_open(signature + message, public)
-    except nacl.exceptions.BadSignatureError:
+        sodium.crypto_sign_open(signature + message, public)
+    except import_module("nacl.exceptions").BadSignatureError:
         return False
     return True

@@ -1,5 +1,7 @@
 """Private keys. They stand alone in this module so that the verifier can be forbidden to import it."""
 
+__lazy_modules__ = ["nacl.bindings"]
+
 import os
 
 from nacl.bindings import crypto_sign, crypto_sign_seed_keypair

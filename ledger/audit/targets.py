@@ -69,7 +69,7 @@ def verify(
                 report("frozen-missing" if change.missing else "frozen-changed", change.message, file=change.path)
 
     with progress("Auditing") as advance:
-        options = AuditOptions(keep_reports, advance, compare_frozen)
+        options = AuditOptions(keep_reports=keep_reports, advance=advance, also=compare_frozen)
         if extract is None:
             return _audit_target(target, trusted, options, identity)
         with suppress(_Failed), extracting(Path(extract)) as read:

@@ -350,7 +350,9 @@ class Operator:
     def audit(self, data=None, **trust):
         """Of `data`, or of the bundle as it stands, by someone who trusts the first key unless told otherwise."""
         trusted = Trust(**{"keys": [self.first_key.verifier]} | trust)
-        return audit_bundle(io.BytesIO(self.bundle() if data is None else data), trusted, AuditOptions(True))
+        return audit_bundle(
+            io.BytesIO(self.bundle() if data is None else data), trusted, AuditOptions(keep_reports=True)
+        )
 
     def folder(self, path, *, vault=False):
         state = self.state

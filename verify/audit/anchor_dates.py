@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import Any
 
 import msgspec
 
@@ -18,13 +19,13 @@ from evalledger.schemas.errors import Malformed
 from evalledger.schemas.primitives import format_time
 from evalledger.verify.record.codec import Entry
 
-if TYPE_CHECKING:
-    from cryptography.x509 import Certificate
+Certificate = Any
+"""A `cryptography.x509.Certificate`. That library has no WebAssembly wheel, so it is loaded only on demand."""
 
 _LAST_SECOND = 253_402_300_798  # of the year 9999
 
 
-class Dating(msgspec.Struct):
+class Dating(msgspec.Struct, kw_only=True):
     """One anchor. If `trusted`, the first `size` entries existed at some time from `earliest` to `latest`."""
 
     entry: int
@@ -56,18 +57,19 @@ class Dater:
     def date(self, anchor: Entry[Anchor]) -> Dating:
         """Raises `Malformed` if the evidence is not about the checkpoint that the log had at the anchor's size."""
         body = anchor.body
+        dating = Dating(entry=anchor.index, size=body.size, method=body.method, by=body.evidence)
         if body.method == "git":
             if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", body.evidence):
                 raise Malformed("not the id of a git commit")
-            return Dating(anchor.index, body.size, body.method, body.evidence)
+            return dating
         text = self._checkpoint_at(body.size).text()
         if body.method == "witness":
             return self._date_cosignatures(anchor, text)
-        from evalledger.commitments.timestamps import check_reply
-
-        stamp = check_reply(from_base64(body.evidence), text.encode())
-        span = format_time(stamp.earliest), format_time(stamp.latest)
-        return Dating(anchor.index, body.size, body.method, stamp.authority, *span, stamp.is_trusted(self._roots))
+        timestamps = import_module("evalledger.commitments.timestamps")  # which needs cryptography
+        stamp = timestamps.check_reply(from_base64(body.evidence), text.encode())
+        dating.earliest, dating.latest = format_time(stamp.earliest), format_time(stamp.latest)
+        dating.by, dating.trusted = stamp.authority, stamp.is_trusted(self._roots)
+        return dating
 
     def _date_cosignatures(self, anchor: Entry[Anchor], text: str) -> Dating:
         own, earlier = parse_signature_lines(anchor.body.evidence), self._first_lines.setdefault(anchor.body.size, {})
@@ -79,8 +81,8 @@ class Dater:
             if (line.name, line.key_id) in self._listed:
                 earlier.setdefault((line.name, line.key_id), line)
         # Anyone can add a line under a famous name. Once trusted, only those that were verified are credited.
-        names = {line.name for line in (earlier.values() if times else own)}
-        dating = Dating(anchor.index, anchor.body.size, "witness", ", ".join(sorted(names)), trusted=bool(times))
+        names = ", ".join(sorted({line.name for line in (earlier.values() if times else own)}))
+        dating = Dating(entry=anchor.index, size=anchor.body.size, method="witness", by=names, trusted=bool(times))
         if times:
             # A cosignature gives whole seconds, rounded down.
             moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(*times, _LAST_SECOND))

@@ -8,7 +8,7 @@ from typing import IO, Protocol
 import msgspec
 
 from evalledger.commitments import dsse
-from evalledger.commitments.canonical import canonical_json_without_floats, parse_json
+from evalledger.commitments.canonical import as_record, canonical_json_without_floats, parse_json
 from evalledger.commitments.digests import chunks, digest_of_chunks
 from evalledger.schemas import bundle
 from evalledger.schemas.errors import Malformed, Refused, Unsupported
@@ -17,7 +17,7 @@ from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
 from evalledger.verify.audit.scores import Access
 from evalledger.verify.audit.verdict import AuditedBenchmark
-from evalledger.verify.common.json_diff import differences
+from evalledger.verify.common.json_diff import Difference, differences
 from evalledger.verify.record.artifacts import MAX_OPENING_BYTES
 from evalledger.verify.record.codec import MAX_BODY_BYTES, MAX_HEADER_BYTES, subject_of
 from evalledger.verify.results.readable_members import readable_members
@@ -132,7 +132,9 @@ class BundleSource:
             stated = parse_json(self._read(bundle.STANDINGS, limit), utf8_only=True)
             derived = msgspec.to_builtins(benchmark.leaderboard.published())
             relative = relative_keys(benchmark.state.rules)
-            for path, expected, found in islice(differences(derived, stated, relative=relative), 20):
+            for path, expected, found in map(
+                Difference.brief, islice(differences(derived, stated, relative=relative), 20)
+            ):
                 message = f"the standings differ from the recomputed ones at {path}"
                 findings.fail("standings-mismatch", message, file=bundle.STANDINGS, expected=expected, found=found)
             if not findings.has("standings-mismatch"):
@@ -169,10 +171,7 @@ def _parse_statement(envelope: dsse.UnverifiedEnvelope) -> tuple[bundle.Statemen
     version = {f"{bundle.PREDICATE_PREFIX}{each}": each for each in range(1, FORMAT_VERSION + 1)}.get(kind, 0)
     if not version and kind.startswith(bundle.PREDICATE_PREFIX):
         raise Unsupported("the bundle is of a later format than this release reads")
-    try:
-        statement = msgspec.convert(document, bundle.Statement)
-    except msgspec.ValidationError as error:
-        raise Malformed(f"not a bundle's statement: {error}") from error
+    statement = as_record(document, bundle.Statement, "not a bundle's statement: ")
     members = {member.name: member.digest.sha256 for member in statement.subject}
     benchmark, audience = statement.predicate.benchmark, statement.predicate.audience
     if not version or envelope.payload != encode_statement(members, benchmark, audience, version):

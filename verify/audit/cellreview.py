@@ -3,20 +3,21 @@
 None of the package's code is run.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import PureWindowsPath
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from evalledger.commitments.canonical import parse_json
+from evalledger.commitments.canonical import as_record, parse_json
+from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.errors import Malformed
 from evalledger.schemas.manifest import MAX_CLASSES
+from evalledger.verify.common.json_diff import ABSENT, differences
+from evalledger.verify.results.preflight import stays_inside
 from evalledger.verify.stats.numeric import Integers
 from evalledger.verify.tasks.classification.confusion import Confusion
 from evalledger.verify.tasks.classification.probabilities import USED_AS_GIVEN, Probabilities
@@ -29,8 +30,6 @@ _MANIFEST = "manifest.json"
 _EVALUATION = "science/evaluation.py"
 _SOURCES = (_EVALUATION, "science/verify_results.py", "science/requirements.txt", "science/README.md")
 _DESCRIPTIVE = ("status", "quantiles_interpretation")
-_TOLERANCE = 1e-12
-_ABSENT = object()
 
 Read = Callable[[str], bytes]
 """A file of the package, by its relative path. Raises `Malformed`, saying why, if it cannot be had."""
@@ -43,7 +42,7 @@ class Discrepancy(NamedTuple):
     message: str
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Recomputed:
     """One collection. It passes if there are no discrepancies. The results are None if its cases are unusable."""
 
@@ -73,7 +72,7 @@ class _Inputs(msgspec.Struct):
 
 def check_collection(read: Read, collection: str) -> Recomputed:
     """`collection` is a key of `SPLITS`."""
-    result, file = Recomputed(collection), _MANIFEST
+    result, file = Recomputed(collection=collection), _MANIFEST
     try:
         manifest = parse_json(read(file))
         result.discrepancies += _check_sources(read, manifest)
@@ -81,7 +80,7 @@ def check_collection(read: Read, collection: str) -> Recomputed:
         data = read(file)
         result.discrepancies += _check_digest(manifest, file, data)
         saved = parse_json(data)
-        inputs = _converted(saved, _Inputs)
+        inputs = as_record(saved, _Inputs)
     except Malformed as error:
         message, _, path = str(error).partition(" - at ")
         result.discrepancies.append(Discrepancy(file, path.strip("`").removeprefix("$."), message))
@@ -111,25 +110,17 @@ def _check_sources(read: Read, manifest: Any) -> Iterator[Discrepancy]:
             continue
         yield from _check_digest(manifest, file, data)
         if file == _EVALUATION:
-            expected["provenance"] = {"frozen_input_hashes": {"evaluation_sha256": hashlib.sha256(data).hexdigest()}}
+            expected["provenance"] = {"frozen_input_hashes": {"evaluation_sha256": sha256_hex(data)}}
     yield from (Discrepancy(_MANIFEST, *fault) for fault in _differences(manifest, expected))
     if isinstance(manifest, dict) and isinstance(manifest.get("files"), dict):
         for file in manifest["files"]:
-            path = PureWindowsPath(file)  # which takes both kinds of slash, and drive letters
-            if path.anchor or ".." in path.parts:
+            if not stays_inside(file):
                 yield Discrepancy(_MANIFEST, f"files.{file}", "this path leaves the package")
 
 
 def _check_digest(manifest: Any, file: str, data: bytes) -> Iterator[Discrepancy]:
-    expected = {"files": {file: {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}}}
+    expected = {"files": {file: {"bytes": len(data), "sha256": sha256_hex(data)}}}
     return (Discrepancy(_MANIFEST, *fault) for fault in _differences(manifest, expected))
-
-
-def _converted[T](saved: Any, shape: type[T]) -> T:
-    try:
-        return msgspec.convert(saved, shape)
-    except msgspec.ValidationError as error:
-        raise Malformed(str(error)) from error
 
 
 def _unusable(inputs: _Inputs) -> Iterator[tuple[str, str]]:
@@ -182,8 +173,8 @@ def _recompute(saved: Any, inputs: _Inputs, result: Recomputed) -> Iterator[tupl
         "macro_f1_zero_division": 0,
     }
     result.review = _checkable(Reviewer(Review(), len(truth)).summary(queue, truth != predicted))
-    yield from _differences(saved.get("classification", _ABSENT), result.classification, "classification", closed=True)
-    yield from _differences(_checkable(saved.get("review", _ABSENT)), result.review, "review", closed=True)
+    yield from _differences(saved.get("classification", ABSENT), result.classification, "classification", closed=True)
+    yield from _differences(_checkable(saved.get("review", ABSENT)), result.review, "review", closed=True)
 
 
 def _checkable(review: Any) -> Any:
@@ -191,26 +182,16 @@ def _checkable(review: Any) -> Any:
 
 
 def _differences(saved: Any, expected: Any, path: str = "", *, closed: bool = False) -> Iterator[tuple[str, str]]:
-    """If `closed`, a saved key that is not expected is a difference too."""
-    if isinstance(expected, dict) and isinstance(saved, dict):
-        for key in expected | saved if closed else expected:
-            inner = f"{path}.{key}" if path else key
-            yield from _differences(saved.get(key, _ABSENT), expected.get(key, _ABSENT), inner, closed=closed)
-    elif isinstance(expected, list) and isinstance(saved, list):
-        if len(saved) != len(expected):
-            yield path, f"has {len(saved)} entries, expected {len(expected)}"
-        for index, (one, other) in enumerate(zip(saved, expected, strict=False)):
-            yield from _differences(one, other, f"{path}[{index}]", closed=closed)
-    elif not _agree(saved, expected):
-        yield path, f"found {_shown(saved)}, expected {_shown(expected)}"
-
-
-def _agree(saved: Any, expected: Any) -> bool:
-    if isinstance(expected, float) and type(saved) in (int, float):
-        return abs(saved) < 1e300 and math.isclose(saved, expected, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
-    return type(saved) is type(expected) and bool(saved == expected)
+    """Each difference as a path and a message. If `closed`, a saved key that is not expected is one too."""
+    for each in differences(expected, saved, path, extra_keys=not closed):
+        if each.is_of_length:
+            yield each.path, f"has {len(each.found)} entries, expected {len(each.expected)}"
+            shared = min(len(each.found), len(each.expected))
+            yield from _differences(each.found[:shared], each.expected[:shared], each.path, closed=closed)
+        else:
+            yield each.path.removeprefix("."), f"found {_shown(each.found)}, expected {_shown(each.expected)}"
 
 
 def _shown(value: Any) -> str:
-    text = "nothing" if value is _ABSENT else msgspec.json.encode(value).decode()
+    text = "nothing" if value is ABSENT else msgspec.json.encode(value).decode()
     return text if len(text) <= 80 else text[:79] + "…"

@@ -12,7 +12,7 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
-from evalledger.verify.common.json_diff import differences
+from evalledger.verify.common.json_diff import Difference, differences
 from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.lifecycle.admission import rounded_summary
 from evalledger.verify.lifecycle.state import SubmissionState
@@ -38,7 +38,7 @@ class _Checked:
     reports: dict[tuple[int, int], Report] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ScoreAudit:
     """`reports` keeps the recomputed reports of a public benchmark, by submission and truth version, if asked to."""
 
@@ -116,7 +116,7 @@ class ScoreAudit:
             self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
             if score.final and self._is_opened:
                 summary = summary_of(report)
-            self._keep(submission, score.truth_version, report, summary, score.final, checked)
+            self._keep((submission.index, score.truth_version), report, summary, score.final, checked)
 
     @property
     def _is_opened(self) -> bool:
@@ -128,29 +128,21 @@ class ScoreAudit:
         if task_of(self.examiner.rules).recomputed != "aggregate":
             for version in filter(self._sound_truths.__contains__, versions):
                 report = self.examiner.compute_report(submission, version, final=True).report
-                self._keep(submission, version, report, summary_of(report), True, checked)
+                self._keep((submission.index, version), report, summary_of(report), True, checked)
         elif versions and not reasons_in_log(self.examiner.state, submission):
             message = f"{submission.name} has no region results, so its place is unknown"
             checked.findings.incomplete("score-absent", message, submission.index)
 
-    def _keep(
-        self,
-        submission: SubmissionState,
-        version: int,
-        report: Report,
-        summary: Summary,
-        final: bool,
-        checked: _Checked,
-    ) -> None:
+    def _keep(self, key: tuple[int, int], report: Report, summary: Summary, final: bool, checked: _Checked) -> None:
         result = result_of(self.examiner.rules, report, summary, final)
-        checked.results[submission.index, version] = result._replace(recomputed=task_of(self.examiner.rules).recomputed)
+        checked.results[key] = result._replace(recomputed=task_of(self.examiner.rules).recomputed)
         if self.keep_reports and self.examiner.state.is_public:
-            checked.reports[submission.index, version] = report
+            checked.reports[key] = report
 
     def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
         relative = relative_keys(self.examiner.rules)
         found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded), relative=relative)
-        for difference in islice(found, _DIFFERENCES_SHOWN):
+        for difference in map(Difference.brief, islice(found, _DIFFERENCES_SHOWN)):
             if self.examiner.state.is_public:
                 message = f"{what} differs from the recomputed one at {difference.path}"
                 values = {"expected": difference.expected, "found": difference.found}

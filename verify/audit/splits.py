@@ -1,15 +1,17 @@
 """Step 9: the rows that decide the ranks were fixed before the first submission."""
 
+__lazy_modules__ = ["evalledger.verify.tasks.tables.splits"]
+
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.results.examiner import Examiner
 from evalledger.verify.tasks.registry import table_task_of
+from evalledger.verify.tasks.tables.splits import Sides
 
 
 def check_splits(examiner: Examiner, sound_versions: list[int], findings: Findings) -> None:
     state, rules = examiner.state, examiner.rules
     if 1 not in sound_versions or not table_task_of(rules):
         return
-    from evalledger.verify.tasks.tables.splits import Sides
 
     def chosen_late(message: str, entry: int) -> None:
         if rules.rules_version > 1:

@@ -34,7 +34,7 @@ class Source(Material, Protocol):
         """Step 11: whatever the input holds besides the log and its material."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AuditOptions:
     keep_reports: bool = False
     advance: Callable[[int], None] = lambda _: None
@@ -85,14 +85,22 @@ def _check_benchmarks(
     for subject, state in replay.benchmarks.items():
         if replay.is_unjudged(subject):
             continue
-        anchors.check(subject, state, replay.time_of(subject))
+        time = replay.time_of(subject)
+        anchors.check(subject, state, time)
         examiner = Examiner(state, source)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)
-        scores = ScoreAudit(examiner, findings, source.access, replay.time_of(subject), options.keep_reports)
-        results = scores.run(options.advance)
-        anchored = anchored_size(state, anchors.trusted)
-        own_clock = anchors.rests_on_own_clock(subject, state, replay.time_of(subject))
-        audited.append(AuditedBenchmark(state, results, replay.time_of(subject), anchored, scores.reports, own_clock))
+        scores = ScoreAudit(
+            examiner=examiner, findings=findings, access=source.access, time=time, keep_reports=options.keep_reports
+        )
+        benchmark = AuditedBenchmark(
+            state=state,
+            results=scores.run(options.advance),
+            time=time,
+            anchored_size=anchored_size(state, anchors.trusted),
+            reports=scores.reports,
+            rests_on_own_clock=anchors.rests_on_own_clock(subject, state, time),
+        )
+        audited.append(benchmark)
     return audited

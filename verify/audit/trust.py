@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint, parse_checkpoint
@@ -13,14 +13,12 @@ from evalledger.commitments.policy import Policy
 from evalledger.commitments.receipts import Receipt
 from evalledger.schemas.entries import Body, Header, Submission
 from evalledger.schemas.errors import EvalLedgerError, Refused
+from evalledger.verify.audit.anchor_dates import Certificate
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay
 from evalledger.verify.audit.verdict import Extended
 from evalledger.verify.lifecycle.admission import authorship
 from evalledger.verify.record.codec import decode_body, decode_header, encode_header
-
-if TYPE_CHECKING:
-    from cryptography.x509 import Certificate
 
 
 class Pin(NamedTuple):
@@ -161,9 +159,8 @@ def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -
         findings.fail("since-foreign", "--since is not signed by any key of this log", found=seen.claimed.origin)
     if signed and isinstance(earlier, Receipt):
         _check_receipt(earlier, seen, replay, findings)
-    return (
-        Extended(size, seen.claimed.root, earlier.index if isinstance(earlier, Receipt) else None) if signed else None
-    )
+    entry = earlier.index if isinstance(earlier, Receipt) else None
+    return Extended(size=size, root=seen.claimed.root, entry=entry) if signed else None
 
 
 def _check_receipt(receipt: Receipt, seen: UnverifiedCheckpoint, replay: Replay, findings: Findings) -> None:

@@ -1,6 +1,6 @@
 """What an audit concludes, and what it leaves unshown."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from evalledger.verify.tasks.registry import task_of
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
 
-class Extended(msgspec.Struct, frozen=True):
+class Extended(msgspec.Struct, frozen=True, kw_only=True):
     """An earlier checkpoint that the log was found to extend. If it came in a receipt, `entry` is the one proven."""
 
     size: int
@@ -27,7 +27,7 @@ class Extended(msgspec.Struct, frozen=True):
     entry: int | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class AuditedBenchmark:
     state: BenchmarkState
     results: Results
@@ -55,8 +55,7 @@ class AuditedBenchmark:
     @property
     def notes(self) -> list[str]:
         """Those of the latest standings, at no cost for ranks and bands."""
-        version = max(len(self.state.truths), 1)
-        return notes_on(self.state, self.results, version)
+        return notes_on(self.state, self.results, max(len(self.state.truths), 1))
 
 
 @dataclass
@@ -65,6 +64,7 @@ class Verdict:
 
     status: Status
     findings: list[Finding]
+    _: KW_ONLY
     checkpoint: Checkpoint | None = None
     key: str | None = None
     trusted_by: str | None = None

@@ -1,10 +1,15 @@
 """Users' JSON files (manifests, cards, region results), checked against their records with every fault at once."""
 
+__lazy_modules__ = ["difflib", "jsonschema"]
+
 import json
 from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 import msgspec
+from jsonschema import Draft202012Validator
 
 from evalledger.commitments.canonical import parse_json
 from evalledger.schemas.errors import BadInput, Malformed, Problem
@@ -45,10 +50,6 @@ def convert_contract[T](document: Any, record: type[T], file: str | None = None,
 
 
 def _all_faults(document: Any, record: type, file: str | None) -> list[Problem]:
-    from itertools import islice
-
-    from jsonschema import Draft202012Validator
-
     errors = Draft202012Validator(msgspec.json.schema(record)).iter_errors(document)
     faults = (fault for error in errors for fault in _explain(error))
     return [Problem(message, file, path=path) for path, message in islice(faults, MAX_PROBLEMS)]
@@ -61,8 +62,6 @@ def _explain(error: Any) -> Iterator[tuple[str, str]]:
         for cause in causes or error.context[:1]:
             yield from _explain(cause)
     elif error.validator == "additionalProperties":
-        from difflib import get_close_matches
-
         known = list(error.schema.get("properties", ()))
         for key in [key for key in error.instance if key not in known][:MAX_PROBLEMS]:
             hint = "".join(f"; did you mean {match!r}?" for match in get_close_matches(key, known, n=1))

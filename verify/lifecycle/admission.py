@@ -28,12 +28,7 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.primitives import format_time
 from evalledger.verify.lifecycle.manifest import incoherences
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, is_key
-from evalledger.verify.record.codec import (
-    is_real_time,
-    subject_of,
-    submission_message,
-    withdrawal_message,
-)
+from evalledger.verify.record.codec import is_real_time, subject_of, submission_message, withdrawal_message
 from evalledger.verify.tasks.registry import task_of
 
 BAD_SIGNATURE = "the author's signature is missing or does not hold"

@@ -35,7 +35,7 @@ from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.record.codec import Entry
 
 Phase = Literal["published", "open", "closed", "revealed"]
-Opening = Literal["held", "awaited", "too-late"]
+OpeningStatus = Literal["held", "awaited", "too-late"]
 
 
 class SubmissionState(msgspec.Struct, gc=False):
@@ -47,7 +47,7 @@ class SubmissionState(msgspec.Struct, gc=False):
     late: bool
     failure: str | None
     scores_seen: int
-    opening: Opening
+    opening: OpeningStatus
     """`awaited` while only the commitment is known; `too-late` if it was opened after a final score or the reveal."""
     replaced_by: int | None = None
     retired: bool = False
@@ -60,7 +60,7 @@ class SubmissionState(msgspec.Struct, gc=False):
     def of(cls, entry: Entry[Submission], scores_seen: int = 0) -> SubmissionState:
         body = entry.body
         packed = bytes.fromhex(body.commitment) + entry.time.encode()
-        opening: Opening = "awaited" if body.hash_only else "held"
+        opening: OpeningStatus = "awaited" if body.hash_only else "held"
         return cls(
             entry.index, body.name, sys.intern(body.author), packed, body.late, body.failure, scores_seen, opening
         )
@@ -191,8 +191,8 @@ class BenchmarkState:
     def unopened(self) -> list[SubmissionState]:
         """The hash-only submissions that would rank if they were opened now."""
         awaited = (each for each in self.current.values() if each.opening == "awaited")
-        standing = (each for each in awaited if not (each.withdrawal or each.disqualification))
-        return [each for each in standing if self.counts(each, self.rules.ranked_per_team)]
+        remaining = (each for each in awaited if not (each.withdrawal or each.disqualification))
+        return [each for each in remaining if self.counts(each, self.rules.ranked_per_team)]
 
     def published_artifacts(self) -> list[Digest]:
         rules = self.rules

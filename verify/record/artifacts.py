@@ -60,7 +60,7 @@ class Committed(Mapping[str, bytes]):
     """
 
     def __init__(self, material: Material, commitment: str, *, role: Role, publication: str, author: str) -> None:
-        self._material, self._role = material, role
+        self._material, self._role, self._code = material, role, f"{role}-mismatch"
         data = material.opening(commitment)
         if data is None:
             raise Refused("material-missing", f"the opening of the {role} is missing")
@@ -70,7 +70,7 @@ class Committed(Mapping[str, bytes]):
         except Malformed:
             opens = False
         if not opens:
-            raise Refused(f"{role}-mismatch", f"the {role} shown is not what was committed")
+            raise Refused(self._code, f"the {role} shown is not what was committed")
         self._digests = {file.path: Digest(file.sha256, file.size) for file in self.opening.files}
         self._sound: set[tuple[str, int]] = set()
 
@@ -100,7 +100,7 @@ class Committed(Mapping[str, bytes]):
     @property
     def data(self) -> Mapping[str, bytes]:
         """The part that a task reads: what lies under `data/`, by the rest of its path."""
-        return _Under(self, DATA)
+        return _DataFiles(self)
 
     def require_only(self, *names: str) -> None:
         """Raise `Malformed` for any file that is neither under `data/` nor one of `names`."""
@@ -125,15 +125,11 @@ class Committed(Mapping[str, bytes]):
         _require_same(Digest(hasher.hexdigest(), size), digest, what, self._code)
         self._sound.add((digest.sha256, digest.size))
 
-    @property
-    def _code(self) -> str:
-        return f"{self._role}-mismatch"
 
-
-class _Under(Mapping[str, bytes]):
-    def __init__(self, files: Mapping[str, bytes], prefix: str) -> None:
+class _DataFiles(Mapping[str, bytes]):
+    def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
-        self._paths = {path.removeprefix(prefix): path for path in files if path.startswith(prefix)}
+        self._paths = {path.removeprefix(DATA): path for path in files if path.startswith(DATA)}
 
     def __getitem__(self, path: str) -> bytes:
         return self._files[self._paths[path]]

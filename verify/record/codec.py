@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import cache
 
 import msgspec
 
@@ -33,11 +34,7 @@ _BODIES_OF_FORMAT = {
     1: {kind: body for kind, body in BODIES.items() if body is not Link} | {Publication.kind: v1.Publication},
     2: BODIES,
 }
-_BODY_DECODERS = {
-    (kind, version): msgspec.json.Decoder(body)
-    for version, bodies in _BODIES_OF_FORMAT.items()
-    for kind, body in bodies.items()
-}
+_decoder_of = cache(msgspec.json.Decoder)  # building them all would slow the start of every command
 # One pass proves a header both valid and canonical, in half the time. What it does not match is judged the long way.
 _USUAL_HEADER = re.compile(
     f'{{"body":"({HEX32})","index":(0|[1-9][0-9]{{0,14}}),"kind":"({KIND})",'
@@ -123,15 +120,15 @@ def parse_body(kind: str, data: bytes, version: int) -> Body:
 
 
 def _decode_body(kind: str, data: bytes, version: int) -> Body:
-    decoder = _BODY_DECODERS.get((kind, version))
-    if decoder is None:
+    record = _BODIES_OF_FORMAT.get(version, {}).get(kind)
+    if record is None:
         raise Unsupported(f"entries of kind {kind!r} are not known to this release")
     if len(data) > MAX_BODY_BYTES:
         raise Malformed(f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
     if kind == Publication.kind:
         _require_known_rules(data, version)
     try:
-        body: Body = decoder.decode(data)
+        body: Body = _decoder_of(record).decode(data)
     except _DECODE_ERRORS as error:
         if version > 1 and is_of_later_release(error):
             raise Unsupported(f"this {kind} entry needs a newer release: {error}") from error

@@ -1,12 +1,13 @@
 """From a benchmark's commitments to its reports. The writer scores with this, and the auditor scores again."""
 
 import threading
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 
-from evalledger.commitments.canonical import parse_json
+from evalledger.commitments.canonical import as_record, parse_json
 from evalledger.schemas.entries import OPERATOR, Score, Summary
 from evalledger.schemas.errors import BadInput, Malformed
 from evalledger.schemas.models import Declaration, ModelCard
@@ -33,7 +34,8 @@ REGION_RESULTS = "region_results.json"
 MAX_DECLARATION_BYTES = 1 << 16
 
 
-class Predictions(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
     """A submission's committed files, with the two that describe it read."""
 
     files: Committed
@@ -68,7 +70,7 @@ class Examiner:
     def truth(self, version: int) -> Committed:
         files = self.open(self.state.truths[version - 1].body.commitment, "truth", OPERATOR)
         files.require_only(DECLARATION)
-        declaration = _declaration(files)
+        declaration = _decode(files, DECLARATION, Declaration, MAX_DECLARATION_BYTES)
         if declaration.observed or declaration.run:
             raise Malformed("a truth declares no model")
         return files
@@ -92,14 +94,14 @@ class Examiner:
     def predictions(self, submission: SubmissionState) -> Predictions:
         files = self.open(submission.commitment, "predictions", submission.author)
         files.require_only(DECLARATION, CARD)
-        declaration = _declaration(files)
+        declaration = _decode(files, DECLARATION, Declaration, MAX_DECLARATION_BYTES)
         card_bytes = files.document(CARD, MAX_CONTRACT_BYTES) if CARD in files else None
         try:
             card = None if card_bytes is None else parse_card(card_bytes)
         except BadInput as error:
             raise Malformed(f"the model card is not valid: {error}") from error
         _check_declaration(declaration, card_bytes)
-        return Predictions(files, declaration, card_bytes, card)
+        return Predictions(files=files, declaration=declaration, card_bytes=card_bytes, card=card)
 
     def check_predictions(self, submission: SubmissionState) -> None:
         """Everything that can be checked without the truth."""
@@ -130,16 +132,16 @@ class Examiner:
         self, submission: SubmissionState, truth_version: int, *, final: bool, attachments: Files | None = None
     ) -> FullReport:
         attachments = attachments or {}
-        files, declaration, card_bytes, card = self.predictions(submission)
+        given = self.predictions(submission)
         origin = provenance(
-            card_bytes=card_bytes,
+            card_bytes=given.card_bytes,
             manifest_bytes=self.manifest_bytes,
-            observed=declaration.observed,
+            observed=given.declaration.observed,
             region_results=attachments.get(REGION_RESULTS),
         )
-        scored = self.scorer(truth_version).score(Candidate(files.data, final, attachments, card, origin))
-        files.check_unread()
-        checks = preflight_of(self.rules, card, declaration)
+        scored = self.scorer(truth_version).score(Candidate(given.files.data, final, attachments, given.card, origin))
+        given.files.check_unread()
+        checks = preflight_of(self.rules, given.card, given.declaration)
         reasons = [*model_reasons(self.rules, checks), *scored.reasons]
         if scored.measurement.failures:
             reasons.append("failures")
@@ -199,12 +201,5 @@ def decode_report(files: Committed, limit: int = MAX_SCORED_FILE_BYTES) -> Repor
     return _decode(files, REPORT, Report, limit)
 
 
-def _declaration(files: Committed) -> Declaration:
-    return _decode(files, DECLARATION, Declaration, MAX_DECLARATION_BYTES)
-
-
 def _decode[T](files: Committed, path: str, record: type[T], limit: int) -> T:
-    try:
-        return msgspec.convert(parse_json(files.document(path, limit), utf8_only=True), record)
-    except msgspec.ValidationError as error:
-        raise Malformed(f"{path} is not valid: {error}") from error
+    return as_record(parse_json(files.document(path, limit), utf8_only=True), record, f"{path} is not valid: ")

@@ -3,10 +3,12 @@
 An audit compares each check's detail exactly, so the sentences here are part of the format.
 """
 
+__lazy_modules__ = ["importlib.resources", "importlib.resources.abc"]
+
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from importlib import resources
+from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import PureWindowsPath
 from typing import Any
@@ -115,7 +117,7 @@ def provenance(
 @cache
 def evaluator_sha256() -> str:
     """The hash of the file list of this package's source, with line feeds for line ends."""
-    sources = sorted(_sources(resources.files("evalledger.verify"), ""))
+    sources = sorted(_sources(files("evalledger.verify"), ""))
     return sha256_hex(encode_file_list([ListedFile(path, sha256_hex(text), len(text)) for path, text in sources]))
 
 

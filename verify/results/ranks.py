@@ -1,15 +1,17 @@
 """Ranks, bands and rank ranges. Past `places`, higher is always better: the other metrics are negated."""
 
+__lazy_modules__ = ["evalledger.verify.stats.paired", "evalledger.verify.stats.v1.paired"]
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evalledger.schemas.report import Interval, Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.results.tolerance import has_fixed_scale
-
-if TYPE_CHECKING:
-    from evalledger.verify.stats.paired import Difference
+from evalledger.verify.stats.paired import Difference, Field
+from evalledger.verify.stats.v1.paired import compare as compare_v1
+from evalledger.verify.stats.v1.paired import connected_groups, simultaneous
 
 TIE = 1e-11
 
@@ -40,12 +42,8 @@ def places(
     else:
         labels = overlap_groups(intervals, slack)
     if len(measurements) == count > 1 and rules.rules_version == 1:
-        from evalledger.verify.stats.v1.paired import connected_groups, simultaneous
-
         labels = connected_groups(simultaneous(measurements).tolist())
     elif len(measurements) == count > 1:
-        from evalledger.verify.stats.paired import Field
-
         field = Field(measurements)
         labels = runs(count, lambda one, other: ranked[one] != ranked[other] and field.separated(one, other))
         ranges = [
@@ -58,11 +56,8 @@ def places(
 
 def compare(rules: Rules, first: Measurement, second: Measurement) -> Difference:
     """By the test that paired bands are drawn with."""
-    from evalledger.verify.stats.paired import Difference, Field
-    from evalledger.verify.stats.v1 import paired
-
     if rules.rules_version == 1:
-        return paired.compare(first, second)
+        return compare_v1(first, second)
     found = Field([first, second]).difference(0, 1)
     tied = found.estimate is not None and abs(found.estimate) <= slack_of(rules)(first.estimate or 0)
     separated = found.ci95 and not found.ci95[0] <= 0 <= found.ci95[1]

@@ -31,7 +31,7 @@ Results = dict[tuple[int, int], Result]
 """By the submission's index and the truth's version."""
 
 
-class Row(Placing):
+class Row(Placing, kw_only=True):
     benchmark: str
     author: str
     by_operator: bool
@@ -45,7 +45,7 @@ class Row(Placing):
     rank_range: tuple[int, int] | None = None
 
 
-class Standings(msgspec.Struct):
+class Standings(msgspec.Struct, kw_only=True):
     truth_version: int
     correction: str | None
     final: bool
@@ -55,7 +55,7 @@ class Standings(msgspec.Struct):
     """What a reader must know to judge these ranks, such as that the benchmark closed early."""
 
 
-class Leaderboard(msgspec.Struct):
+class Leaderboard(msgspec.Struct, kw_only=True):
     benchmark: str
     title: str | None
     task: str
@@ -92,10 +92,15 @@ def recorded_results(state: BenchmarkState) -> Results:
 
 def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_size: int = 0) -> Leaderboard:
     """`anchored_size` is how many of the log's entries a trusted anchor shows to have been in time."""
-    rules = state.rules
-    versions = range(1, max(len(state.truths), 1) + 1)
-    standings = [_standings(state, results, version, anchored_size) for version in versions]
-    return Leaderboard(rules.id, rules.title, task_label(rules), rules.primary_metric, state.phase(time), standings)
+    rules, versions = state.rules, range(1, max(len(state.truths), 1) + 1)
+    return Leaderboard(
+        benchmark=rules.id,
+        title=rules.title,
+        task=task_label(rules),
+        metric=rules.primary_metric,
+        phase=state.phase(time),
+        standings=[_standings(state, results, version, anchored_size) for version in versions],
+    )
 
 
 def notes_on(state: BenchmarkState, results: Results, version: int) -> list[str]:
@@ -119,10 +124,14 @@ def _standings(state: BenchmarkState, results: Results, version: int, anchored_s
         row.rank, row.band, row.rank_range = place
     ranked.sort(key=lambda row: (row.rank, row.entry))
     truth = state.truths[version - 1].body if state.truths else None
-    correction = truth.reason if isinstance(truth, Amendment) else None
-    notes = notes_on(state, results, version)
-    unranked = [row for row in rows if row.reasons]
-    return Standings(version, correction, final, "paired" if paired else "overlap", ranked + unranked, notes)
+    return Standings(
+        truth_version=version,
+        correction=truth.reason if isinstance(truth, Amendment) else None,
+        final=final,
+        bands_by="paired" if paired else "overlap",
+        rows=ranked + [row for row in rows if row.reasons],
+        notes=notes_on(state, results, version),
+    )
 
 
 def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:
@@ -140,46 +149,38 @@ def _row(state: BenchmarkState, submission: SubmissionState, result: Result | No
         if mishap:
             remarks[code] = mishap.body.reason
     return Row(
-        submission.name,
-        submission.index,
-        summary.estimate if summary else None,
-        summary.ci95 if summary else None,
-        summary.n if summary else None,
-        None,
-        None,
-        state.order_of(submission),
-        reasons,
-        state.rules.id,
-        submission.author,
-        not submission.signed,
-        submission.time,
-        state.scores_seen(submission),
-        "anchored" if submission.index < anchored_size else "self-asserted",
-        result.recomputed if result else "none",
-        remarks,
+        name=submission.name,
+        entry=submission.index,
+        estimate=summary.estimate if summary else None,
+        ci95=summary.ci95 if summary else None,
+        n=summary.n if summary else None,
+        rank=None,
+        band=None,
+        order=state.order_of(submission),
+        reasons=reasons,
+        benchmark=state.rules.id,
+        author=submission.author,
+        by_operator=not submission.signed,
+        time=submission.time,
+        scores_seen=state.scores_seen(submission),
+        evidence="anchored" if submission.index < anchored_size else "self-asserted",
+        recomputed=result.recomputed if result else "none",
+        remarks=remarks,
     )
 
 
 def reasons_in_log(state: BenchmarkState, submission: SubmissionState) -> list[str]:
-    """All that the log alone holds against a submission."""
+    """The reasons for leaving a submission unranked that follow from the log alone, such as that it was late."""
     order = state.order_of(submission)
-    reasons = standing_reasons(submission) + ([order] if order in ("late", "not-blind") else [])
-    if state.contends(submission) and not state.counts(submission, state.rules.ranked_per_team):
-        reasons.append("superseded")
-    return reasons
-
-
-def standing_reasons(submission: SubmissionState) -> list[str]:
-    """What the log holds against a submission, apart from its order."""
-    reasons = []
-    if submission.failure is not None:
-        reasons.append("failed")
-    if submission.opening != "held":
-        reasons.append("unopened" if submission.opening == "awaited" else "opened-late")
-    if submission.replaced_by is not None:
-        reasons.append("replaced")
-    if submission.withdrawal:
-        reasons.append("withdrawn")
-    if submission.disqualification:
-        reasons.append("disqualified")
-    return reasons
+    applies = {
+        "failed": submission.failure is not None,
+        "unopened": submission.opening == "awaited",
+        "opened-late": submission.opening == "too-late",
+        "replaced": submission.replaced_by is not None,
+        "withdrawn": submission.withdrawal is not None,
+        "disqualified": submission.disqualification is not None,
+        "late": order == "late",
+        "not-blind": order == "not-blind",
+        "superseded": state.contends(submission) and not state.counts(submission, state.rules.ranked_per_team),
+    }
+    return [reason for reason, holds in applies.items() if holds]

@@ -2,9 +2,7 @@
 
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import LOSS
-from evalledger.verify.tasks.registry import (
-    task_of,
-)
+from evalledger.verify.tasks.registry import task_of
 
 
 def has_fixed_scale(rules: Rules) -> bool:

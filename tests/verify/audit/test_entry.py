@@ -1,6 +1,8 @@
 """The audit's entry point, under the limits of a browser."""
 
 import json
+import subprocess
+import sys
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -60,3 +62,26 @@ def test_a_pool_that_is_handed_in_is_the_only_one_and_gives_the_same_verdict(tar
 def test_bytes_that_are_no_bundle_fail():
     verdict = audit_bytes(b"not a zip", Trust())
     assert (verdict.status, [finding.code for finding in verdict.findings]) == ("fail", ["input-damaged"])
+
+
+IMPORT_ALL = """
+import importlib, pathlib, sys
+sys.modules.update(dict.fromkeys(["scipy", "nacl", "cryptography", "pyrage", "polars"]))
+if hasattr(sys, "set_lazy_imports_filter"):
+    sys.set_lazy_imports_filter(lambda *_: False)
+for package in ("verify", "commitments", "schemas"):
+    folder = pathlib.Path(importlib.import_module(f"evalledger.{package}").__file__).parent
+    for path in folder.rglob("[!_]*.py"):
+        name = ".".join(path.relative_to(folder.parent).with_suffix("").parts)
+        try:
+            importlib.import_module(f"evalledger.{name}")
+        except ImportError:
+            print(name)
+"""
+
+
+def test_with_eager_imports_only_modules_loaded_on_demand_need_what_a_browser_lacks():
+    needy = subprocess.run([sys.executable, "-c", IMPORT_ALL], capture_output=True, text=True, check=True).stdout
+    assert set(needy.split()) == {
+        f"commitments.{name}" for name in ("certificates", "cms", "signing_keys", "timestamps")
+    }

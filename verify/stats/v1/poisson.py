@@ -36,7 +36,7 @@ class PoissonCells:
         self._thresholds = np.concatenate([table + (t << _WORD_BITS) for t, table in enumerate(tables)])
         self._counts = np.concatenate([np.arange(len(t)) + least for least, t in zip(leasts, tables, strict=True)])
         self._offsets = table_of_cell.astype(np.int64) << _WORD_BITS
-        # The leading bits of a word mostly settle the count. The guide holds it, or -1 where they do not.
+        # The leading bits of a word mostly decide the count. The guide holds it, or -1 where they do not.
         span = 1 << (_WORD_BITS - _GUIDE_BITS)
         firsts = np.arange(len(means) << _GUIDE_BITS, dtype=np.int64) * span
         lowest, highest = self._search(firsts), self._search(firsts + (span - 1))
@@ -45,8 +45,8 @@ class PoissonCells:
     def draw(self, words: Integers) -> Floats:
         keys = words + self._offsets
         counts = self._guide.take(keys >> (_WORD_BITS - _GUIDE_BITS))
-        unsettled = np.flatnonzero(counts < 0)
-        counts.put(unsettled, self._search(keys.take(unsettled)))
+        undecided = np.flatnonzero(counts < 0)
+        counts.put(undecided, self._search(keys.take(undecided)))
         return counts
 
     def _search(self, keys: Integers) -> Integers:

@@ -8,7 +8,7 @@ from evalledger.schemas.regions import RegionResults, RunHashes
 from evalledger.schemas.report import Measurement, Provenance
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.common.json_input import MAX_PROBLEMS, parse_contract
-from evalledger.verify.tasks.interface import Candidate, Files, Scored
+from evalledger.verify.tasks.interface import Candidate, Scored
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regions.aggregate import Outcome, aggregate, primary_of
 
@@ -70,7 +70,7 @@ def _breaches(results: RegionResults, rules: Rules, items: Items, model_name: st
 
 
 class ExternalScorer:
-    def __init__(self, rules: Rules, items: Items, truth: Files) -> None:
+    def __init__(self, rules: Rules, items: Items) -> None:
         self._rules, self._items = rules, items
 
     def score(self, candidate: Candidate) -> Scored:

@@ -11,13 +11,7 @@ from evalledger.schemas.manifest import Share
 from evalledger.schemas.primitives import Name, Positive, Record
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.external.scorer import ExternalScorer
-from evalledger.verify.tasks.interface import (
-    Files,
-    Incoherence,
-    Scorer,
-    Task,
-    settings_of,
-)
+from evalledger.verify.tasks.interface import Files, Incoherence, Scorer, Task, settings_of
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regions.settings import Gate, Tolerance
 from evalledger.verify.tasks.regions.task import EXTERNAL_VERSION, check_regions, readme, region_incoherences
@@ -52,7 +46,7 @@ class External(Task):
         check_regions(rules, items)
 
     def scorer(self, rules: Rules, items: Items, truth: Files) -> Scorer:
-        return ExternalScorer(rules, items, truth)
+        return ExternalScorer(rules, items)
 
     def template(self, rules: Rules, items: Items) -> dict[str, bytes]:
         return readme(rules, items, "Whatever files the organiser's own scorer reads.")
