@@ -1,1 +1,1 @@
-"""Cryptography on bytes and files. Nothing here knows what an evaluation is."""
+"""Hashes, signatures, Merkle proofs and timestamps. Nothing here knows what an evaluation is."""

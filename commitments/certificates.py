@@ -1,4 +1,4 @@
-"""Whether an X.509 certificate belongs to a timestamp authority that the caller trusts."""
+"""Validate the X.509 certificate chain of a timestamp authority against trusted roots."""
 
 from collections.abc import Sequence
 from datetime import datetime

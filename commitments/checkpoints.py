@@ -19,7 +19,7 @@ class Checkpoint(NamedTuple):
 
 
 class UnverifiedCheckpoint(NamedTuple):
-    """What a note claims. Rely on it only after `verify`."""
+    """A checkpoint whose signature is not yet checked. Rely on it only after `verify`."""
 
     claimed: Checkpoint
     note: Note

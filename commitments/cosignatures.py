@@ -1,4 +1,4 @@
-"""Cosignatures (c2sp.org/tlog-cosignature): a witness's word that it saw a checkpoint, and when."""
+"""Witness cosignatures (c2sp.org/tlog-cosignature): a signed statement that a checkpoint was seen, and when."""
 
 from importlib import import_module
 

@@ -15,7 +15,7 @@ _FIRST_LINE = "c2sp.org/tlog-proof@v1"
 
 
 class Receipt(NamedTuple):
-    """Nothing in a receipt has been verified, and no signature covers `extra`."""
+    """A parsed inclusion proof. Nothing in it has been verified, and no signature covers `extra`."""
 
     index: int  # type: ignore[assignment]  # hides tuple.index
     proof: list[bytes]

@@ -1,4 +1,4 @@
-"""The text forms of the C2SP formats. Each value has one spelling, and any other is refused."""
+"""Strict base64 and decimal numbers for the C2SP formats. Each value has one spelling, and any other is refused."""
 
 import binascii
 

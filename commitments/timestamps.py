@@ -1,4 +1,4 @@
-"""RFC 3161 timestamps. `check_reply` decides what is so for everyone, `Timestamp.is_trusted` what depends on trust."""
+"""RFC 3161 timestamps: build a request, check a reply, and decide whether its authority is trusted."""
 
 import hashlib
 import re
@@ -29,7 +29,7 @@ class _Reply(core.Sequence):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class Timestamp:
-    """A claim that a message existed by a moment between `earliest` and `latest`. It is nothing until trusted."""
+    """A claim that a message existed by a moment between `earliest` and `latest`. Check `is_trusted` first."""
 
     time: datetime
     earliest: datetime

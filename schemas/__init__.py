@@ -1,1 +1,1 @@
-"""Shapes: the typed records of every file and entry, and the JSON Schemas derived from them."""
+"""The typed records of every file and log entry, and the JSON Schemas derived from them."""

@@ -52,7 +52,7 @@ class Header(Record):
 
 
 class Body(Record):
-    """The nonce keeps a header from giving away a body that could otherwise be guessed."""
+    """Base of every entry's body. The nonce keeps a header from giving away a body that could otherwise be guessed."""
 
     kind: ClassVar[str]
     nonce: Nonce

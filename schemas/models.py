@@ -1,4 +1,4 @@
-"""What a participant states about a model, and what was observed when it was checked or run."""
+"""Model cards, the observed hashes of a model's files, and receipts of sandboxed runs."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""What opens a commitment."""
+"""The opening of a commitment: its salt and its list of files."""
 
 from typing import Literal
 

@@ -49,7 +49,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 class Digest(Record):
-    """Names some bytes."""
+    """The SHA-256 and the size of some bytes."""
 
     sha256: Hex32
     size: Count

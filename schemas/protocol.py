@@ -1,4 +1,4 @@
-"""What a participant's client and a server say to each other. None of it is part of the record."""
+"""The HTTP API's requests and replies. None of them is part of the log."""
 
 from typing import Annotated
 

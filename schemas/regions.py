@@ -1,4 +1,4 @@
-"""What region tasks exchange: an external scorer's results, and the points of a geometry region."""
+"""The JSON files of region tasks: an external scorer's results, and geometry targets and predictions."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The full report on one submission. It tells on the truth, so it stays behind a commitment until the reveal."""
+"""The full score report of one submission. It can leak the truth, so it stays sealed until the reveal."""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""Handing a folder, a bundle, a receipt or a URL to the audit."""
+"""Audit a folder, bundle, receipt or URL: tell which it is, open it and run the audit."""
 
 import os
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The date of each anchor, for someone who trusts particular authorities and witnesses."""
+"""Check each anchor's timestamp or cosignatures, and date it if its authority or witnesses are trusted."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ _LAST_SECOND = 253_402_300_798  # of the year 9999
 
 
 class Dating(msgspec.Struct, kw_only=True):
-    """One anchor. If `trusted`, the first `size` entries existed at some time from `earliest` to `latest`."""
+    """An anchor's date. If `trusted`, the first `size` entries existed at some time from `earliest` to `latest`."""
 
     entry: int
     size: int

@@ -1,4 +1,4 @@
-"""Step 7: the anchors, the dates that they contradict, and the quorum that a trust policy asks for."""
+"""Audit step 7: check anchors, backdated and postdated entries, and the witness quorum of a trust policy."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from evalledger.verify.record.codec import decode_header, is_real_time
 
 
 class AnchorAudit:
-    """Follows the log as it is replayed, then dates its anchors, then judges each benchmark by them."""
+    """Collects entry dates during the replay, dates the anchors, then checks each benchmark against them."""
 
     def __init__(self, replay: Replay, trust: Trust, findings: Findings) -> None:
         self._replay, self._findings, self._roots = replay, findings, trust.roots

@@ -1,4 +1,4 @@
-"""A bundle as an input to the audit, and step 11: it holds nothing that was not checked."""
+"""Read a bundle for the audit, and step 11: check its signed statement, members and standings."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
@@ -52,7 +52,7 @@ def encode_statement(members: Mapping[str, str], benchmark: str, audience: bundl
 
 
 class BundleSource:
-    """Raises `Malformed` if the members are not a bundle's, and `Unsupported` for a later format's."""
+    """A bundle as the audit's input. Raises `Malformed` if it is none, and `Unsupported` for a later format."""
 
     def __init__(self, members: Members) -> None:
         self._members = members

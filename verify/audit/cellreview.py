@@ -63,7 +63,7 @@ class _Case(msgspec.Struct):
 
 
 class _Inputs(msgspec.Struct):
-    """The part of a collection from which all the rest follows."""
+    """The saved scores of a collection, from which its results are recomputed."""
 
     fingerprint: Annotated[str, Meta(min_length=1)]
     classes: list[_Class]
@@ -71,7 +71,7 @@ class _Inputs(msgspec.Struct):
 
 
 def check_collection(read: Read, collection: str) -> Recomputed:
-    """`collection` is a key of `SPLITS`."""
+    """Check the hashes and recompute the results of one collection, a key of `SPLITS`."""
     result, file = Recomputed(collection=collection), _MANIFEST
     try:
         manifest = parse_json(read(file))

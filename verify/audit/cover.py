@@ -1,4 +1,4 @@
-"""Which of a benchmark's entries outsiders must have seen, so that no second history can give other standings."""
+"""Work out which entries an anchor must cover, so that no fork of the log can give other standings."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -18,7 +18,7 @@ class Mark(NamedTuple):
 
 
 class Cover(NamedTuple):
-    """What a checkpoint must hold: the first `size` entries and, if a deadline was the close, a sign that it passed."""
+    """The coverage an anchor needs: the first `size` entries and, if a deadline was the close, proof it passed."""
 
     size: int
     deadline: str | None = None
@@ -36,7 +36,7 @@ class Cover(NamedTuple):
 
 
 def cover_of(state: BenchmarkState, marks: Sequence[Mark], time: str) -> Cover:
-    """What must be covered as of `time`. `marks` are the benchmark's entries, oldest first.
+    """The coverage needed as of `time`. `marks` are the benchmark's entries, oldest first.
 
     Kinds are exempted by name, so a kind that is added later needs cover.
     """

@@ -1,4 +1,4 @@
-"""The operator's dates held against trusted anchors: which are borne out, and which are shown to be false."""
+"""Compare the operator's dates with trusted anchors, to find backdated, postdated and unconfirmed entries."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence

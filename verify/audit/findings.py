@@ -1,4 +1,4 @@
-"""What an audit found wrong, or could not check."""
+"""Audit findings: the checks that failed or could not be made, and the status that follows from them."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Step 8: the artifacts that a publication names, and whether its rules are the manifest's."""
+"""Audit step 8: check a publication's artifacts, and that its rules match its manifest."""
 
 import msgspec
 
@@ -15,7 +15,7 @@ from evalledger.verify.tasks.registry import manifest_type, task_of
 
 
 def check_publication(examiner: Examiner, findings: Findings) -> bool:
-    """Returns whether the items can be relied on."""
+    """Check the file lists, the items and the manifest. Returns whether the items can be relied on."""
     rules, entry = examiner.rules, examiner.state.publication.index
     for listing in filter(None, (rules.frozen, *rules.development_truth.values())):
         with findings.catching("artifact-malformed", entry):

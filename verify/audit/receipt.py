@@ -1,4 +1,4 @@
-"""The audit of a receipt on its own: one entry is in a log that a trusted key signed."""
+"""Audit a receipt on its own: check that one entry is in a log that a trusted key signed."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""Steps 1 to 3: every header, the bodies that are due, and the life cycle."""
+"""Audit steps 1 to 3: replay the log, checking the hash chain, the bodies and the life cycle rules."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -114,7 +114,7 @@ class Replay:
             prev = leaf.hex()
 
     def _check_header(self, position: int, header: Header, prev: str) -> None:
-        """Step 1."""
+        """Step 1: check the index, the hash chain, the time and the subject."""
         if header.index == self._next_index:
             self._next_index += 1
         else:
@@ -153,7 +153,7 @@ class Replay:
         del self._gaps[_MAX_GAPS:]
 
     def _read_body(self, position: int, header: Header, data: bytes) -> Body | None:
-        """Step 2."""
+        """Step 2: check the body against its header's hash, and decode it."""
         if self._only is not None and header.subject not in (self._only, LEDGER_SUBJECT):
             if data:
                 self._findings.fail("body-foreign", "the bundle holds a body of another benchmark", position)
@@ -170,7 +170,7 @@ class Replay:
         return None
 
     def _follow(self, entry: Entry[Any], header: Header, prev: str) -> None:
-        """Step 3."""
+        """Step 3: check the entry against the life cycle rules, and apply it."""
         body, subject = entry.body, header.subject
         if (subject == LEDGER_SUBJECT) != (body.kind in LEDGER_BODIES):
             return  # reported in step 1

@@ -1,4 +1,4 @@
-"""Steps 9 and 10: open every commitment that can be opened, and recompute every report."""
+"""Audit steps 9 and 10: open every commitment that can be opened, and recompute every score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.registry import task_of
 
 Access = Literal["none", "vault", "auditor"]
-"""What is at hand of a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
+"""The audit's access to a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
 
 _DIFFERENCES_SHOWN = 10
 _REPORT_SLACK = 1 << 20
@@ -40,7 +40,7 @@ class _Checked:
 
 @dataclass(kw_only=True)
 class ScoreAudit:
-    """`reports` keeps the recomputed reports of a public benchmark, by submission and truth version, if asked to."""
+    """Recomputes one benchmark's scores. `reports` keeps public ones by submission and truth version, if asked."""
 
     examiner: Examiner
     findings: Findings
@@ -79,7 +79,7 @@ class ScoreAudit:
         try:
             self.examiner.check_truth(version)
         except (Malformed, Refused) as error:
-            if not self.examiner.state.is_public:  # even a file's name can tell on the truth
+            if not self.examiner.state.is_public:  # even a file's name can leak the truth
                 error.args = ("the sealed truth is missing, damaged, or not a truth under these rules",)
             raise
         self._sound_truths.append(version)
@@ -123,7 +123,7 @@ class ScoreAudit:
         return self.access == "auditor" or self.examiner.state.is_public
 
     def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
-        """An operator cannot change the standings by leaving a submission unscored."""
+        """Score what was left unscored, so that an operator cannot change the standings by omission."""
         versions = self.examiner.versions_unscored(submission, self.time)
         if task_of(self.examiner.rules).recomputed != "aggregate":
             for version in filter(self._sound_truths.__contains__, versions):

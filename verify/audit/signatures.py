@@ -1,4 +1,4 @@
-"""Authors' signatures, which cost several times all the rest of a replay, checked in batches on every core."""
+"""Verify authors' signatures in parallel batches. They cost several times all the rest of a replay."""
 
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.common.parallel import in_parallel
@@ -10,7 +10,7 @@ _SHARE = 250
 
 
 class Signatures:
-    """A deferred signature counts as good for the replay. If it is not, `finish` fails the audit all the same."""
+    """A queue of signatures. One that is deferred counts as good in the replay, and `finish` fails a bad one."""
 
     def __init__(self, findings: Findings) -> None:
         self.entry = 0
@@ -24,7 +24,7 @@ class Signatures:
             return claim.holds()
         self._deferred.append((self.entry, claim))
         if len(self._deferred) == _BATCH:
-            self.finish()  # the replay waits: beside it, the threads would queue for the interpreter's lock
+            self.finish()  # the replay waits: beside it, the threads would queue for the GIL
         return True
 
     def finish(self) -> None:

@@ -1,4 +1,4 @@
-"""Step 9: the rows that decide the ranks were fixed before the first submission."""
+"""Audit step 9: check that the split into public and private rows was fixed before the first submission."""
 
 __lazy_modules__ = ["evalledger.verify.tasks.tables.splits"]
 

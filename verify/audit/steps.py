@@ -1,4 +1,4 @@
-"""The audit from end to end. One function serves a ledger's folder, a bundle and a server."""
+"""Run the audit's steps in order, on a ledger's folder or a bundle."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,18 +31,18 @@ class Source(Material, Protocol):
     def checkpoint(self) -> bytes: ...
 
     def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
-        """Step 11: whatever the input holds besides the log and its material."""
+        """Step 11: check whatever the input holds besides the log, its artifacts and its openings."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions:
     keep_reports: bool = False
     advance: Callable[[int], None] = lambda _: None
-    """Hears of each submission checked."""
+    """The progress callback, called for each submission checked."""
     also: Callable[[Examiner, Findings], None] = lambda _examiner, _findings: None
     """A further check on each benchmark, by a caller who holds something that the input does not."""
     read: Callable[[AuditedBenchmark, Examiner], None] = lambda _benchmark, _examiner: None
-    """Is handed each benchmark whose contents the input opens, if nothing has failed."""
+    """A callback for each benchmark whose contents the input opens, if nothing has failed."""
 
 
 def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> Verdict:

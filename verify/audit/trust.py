@@ -1,4 +1,4 @@
-"""Steps 4 to 6: the checkpoint, whose it is, and whether it extends what the auditor saw before."""
+"""Audit steps 4 to 6: check the checkpoint's signature, trust in its key, and that there is no fork or rollback."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from evalledger.verify.record.codec import decode_body, decode_header, encode_he
 
 
 class Pin(NamedTuple):
-    """What the auditor's own machine remembers of a ledger that it writes: its latest key and checkpoint."""
+    """The latest key and checkpoint of a ledger, as remembered by the machine that writes it."""
 
     key: VerifierKey
     checkpoint: bytes
@@ -30,7 +30,7 @@ class Pin(NamedTuple):
 
 @dataclass(frozen=True)
 class Trust:
-    """What the auditor brings. Nothing in the input ever adds to it."""
+    """The keys, certificates, policies and earlier checkpoints that the auditor trusts. The input never adds any."""
 
     keys: Sequence[VerifierKey] = ()
     roots: Sequence[Certificate] = ()
@@ -45,7 +45,7 @@ class Trust:
 
 
 def check_checkpoint(data: bytes, replay: Replay, findings: Findings) -> None:
-    """Step 4. The note must be exactly this log's checkpoint, with one signature, by its current key."""
+    """Step 4: check that the note is exactly this log's checkpoint, with one signature, by its current key."""
     with findings.catching("checkpoint-malformed", file="checkpoint"):
         claimed, note = parse_checkpoint(data)
         actual = replay.checkpoint_at(replay.size)
@@ -64,7 +64,7 @@ def check_checkpoint(data: bytes, replay: Replay, findings: Findings) -> None:
 
 
 def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
-    """Step 5. Returns where trust in the log's key came from."""
+    """Step 5: check that the log's key is trusted. Returns the source of that trust."""
     if not replay.ledger.keys or replay.is_unjudged():
         return None  # an earlier step has said why the log's current key is unknown
     chain, pin = replay.ledger.keys, _pin(replay, trust, Findings())
@@ -87,7 +87,7 @@ def check_key(replay: Replay, trust: Trust, findings: Findings) -> str | None:
 
 
 def check_history(replay: Replay, trust: Trust, findings: Findings, *, live: bool) -> list[Extended]:
-    """Step 6. Returns each `since` that the log was found to extend.
+    """Step 6: check for a fork or a rollback. Returns each `since` that the log was found to extend.
 
     A `live` log is a ledger's own folder, which may not be behind its pin as an old bundle may.
     """
@@ -145,7 +145,7 @@ def _pin(replay: Replay, trust: Trust, findings: Findings) -> Pin | None:
 
 
 def _check_since(earlier: bytes | Receipt, replay: Replay, findings: Findings) -> Extended | None:
-    """Returns what was held against the log, whatever the findings, or None if it is not known to be this log's."""
+    """Compare an earlier checkpoint with the log. Returns it, whatever the findings, if this log signed it."""
     seen = parse_checkpoint(earlier.checkpoint if isinstance(earlier, Receipt) else earlier)
     chain, size = replay.ledger.keys, seen.claimed.size
     same_origin = seen.claimed.origin == chain[0].name

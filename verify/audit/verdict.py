@@ -1,4 +1,4 @@
-"""What an audit concludes, and what it leaves unshown."""
+"""The audit's verdict: PASS, FAIL or INCOMPLETE, with its findings, standings and limits."""
 
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -54,13 +54,13 @@ class AuditedBenchmark:
 
     @property
     def notes(self) -> list[str]:
-        """Those of the latest standings, at no cost for ranks and bands."""
+        """The notes of the latest standings, without computing ranks and bands."""
         return notes_on(self.state, self.results, max(len(self.state.truths), 1))
 
 
 @dataclass
 class Verdict:
-    """After a failure `benchmarks` is empty: standings from an input that does not hold are worth nothing."""
+    """The result of an audit. After a failure `benchmarks` is empty, since its standings cannot be trusted."""
 
     status: Status
     findings: list[Finding]
@@ -82,7 +82,7 @@ class Verdict:
 
     @property
     def not_shown(self) -> list[str]:
-        """What even a PASS of this input does not prove."""
+        """The limits of this audit: what even a PASS does not prove."""
         if self.receipt is not None:
             return ["A receipt shows that one entry is in the log, and nothing about the other entries or any score."]
         states = [benchmark.state for benchmark in self.benchmarks]

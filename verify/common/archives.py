@@ -1,4 +1,4 @@
-"""Zips that someone else made: bundles, and users' zipped predictions."""
+"""Read untrusted zip files safely: bundles, and users' zipped predictions."""
 
 import io
 import re
@@ -25,7 +25,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Ru
 
 
 def is_clutter(name: str) -> bool:
-    """What desktops add. macOS keeps a file's attributes in `._NAME` where it has no other place for them."""
+    """Whether this is a desktop's metadata file, such as `.DS_Store` or the `._NAME` of macOS."""
     parts = name.split("/")
     return parts[-1].startswith("._") or not CLUTTER.isdisjoint(parts)
 
@@ -65,7 +65,7 @@ class Archive:
             return io.BufferedReader(_Member(self._zip.open(self._members[name]), name), 1 << 16)
 
     def read(self, name: str, limit: int) -> bytes:
-        """A document to be parsed, which costs many times its size. None deflates as an image may."""
+        """Read a document, under a tighter limit on expansion than an image: parsing costs many times its size."""
         limit = min(limit, DOCUMENT_ALLOWANCE + MAX_EXPANSION * self._members[name].compress_size)
         if self.size(name) > limit:
             raise Malformed(f"{name} is larger than the {limit:,} bytes allowed for it")

@@ -1,4 +1,4 @@
-"""Users' JSON files (manifests, cards, region results), checked against their records with every fault at once."""
+"""Parse and validate users' JSON files (manifests, cards, region results), listing every fault at once."""
 
 __lazy_modules__ = ["difflib", "jsonschema"]
 
@@ -21,7 +21,7 @@ _MAX_EXPLAINED_BYTES = 1 << 20  # listing every fault is a hundred times slower 
 
 
 def parse_contract[T](data: bytes, record: type[T], file: str | None = None) -> T:
-    """Raises `BadInput`, with the JSON path of each fault."""
+    """Parse a user's JSON into a record. Raises `BadInput`, with the JSON path of each fault."""
     return convert_contract(parse_document(data, file), record, file, every_fault=len(data) <= _MAX_EXPLAINED_BYTES)
 
 

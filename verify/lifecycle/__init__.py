@@ -1,1 +1,1 @@
-"""What may follow what. The writer asks before it appends, and the auditor asks again on replay."""
+"""The life cycle rules of a benchmark. The writer applies them before it appends, and the audit on replay."""

@@ -1,4 +1,4 @@
-"""Whether an entry may follow a benchmark's state. Every refusal has its own code."""
+"""Accept or refuse each log entry: a late submission, one over a limit, an early score or reveal, and the rest."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -38,7 +38,7 @@ MAX_TRUTH_VERSIONS = 100  # each one has every submission scored again
 
 
 class Authorship(NamedTuple):
-    """What an entry's author must have signed."""
+    """An author's key, the message that they must have signed, and the signature given."""
 
     author: str
     message: bytes
@@ -73,7 +73,7 @@ def admit(
 
 
 def authorship(state: BenchmarkState, body: Body) -> Authorship | None:
-    """None for an entry that is the operator's, and so neither needs nor has a signature of its own."""
+    """The signature to check on an entry. None for the operator's own, which neither needs nor has one."""
     if isinstance(body, Submission) and (body.signature is not None or is_key(body.author)):
         message = submission_message(
             publication=state.publication_hash,
@@ -96,7 +96,10 @@ def authorship(state: BenchmarkState, body: Body) -> Authorship | None:
 
 
 def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, late: bool) -> None:
-    """The rules on a submission that can be asked before its predictions exist."""
+    """Refuse a late submission that is not marked late, and one that breaks the rules on enrolment, names or limits.
+
+    These checks need no predictions, so they can be made before a model is run or a file is uploaded.
+    """
     rules, closed = state.rules, state.is_closed(time)
     if not state.truths and not rules.prospective:
         raise Refused(
@@ -132,7 +135,7 @@ def admit_attempt(state: BenchmarkState, time: str, *, name: str, author: str, l
 
 
 def admit_final_results(state: BenchmarkState, time: str, opening_hours: int | None) -> None:
-    """The first final score or the reveal shuts out what is unopened, so its authors get time to open it."""
+    """Refuse the first final score or the reveal during the opening period, since it shuts out what is unopened."""
     if opening_hours is None or state.has_final_score or state.is_public or not (unopened := state.unopened()):
         return
     closed = min(filter(None, (time, state.closes_at, state.close.time if state.close else None)))
@@ -152,7 +155,7 @@ def _after(time: str, period: timedelta) -> str:
 
 
 def rounded_summary(summary: Summary) -> Summary:
-    """Scores of a sealed truth are cut short, since a long one can spell out labels."""
+    """Round a score of a sealed truth, since its full digits can leak labels."""
 
     def rounded(value: float) -> float:
         return float(f"{value:.{PUBLIC_DIGITS}g}")
@@ -233,7 +236,7 @@ def _disqualification(state: BenchmarkState, time: str, body: Disqualification) 
 
 
 def admit_scoring(state: BenchmarkState, time: str) -> None:
-    """The rules on scoring that can be asked before any score is computed."""
+    """Refuse to score without a truth, or while submissions are open and there is no feedback."""
     if not task_of(state.rules).is_scored:
         raise Refused("nothing-to-score", "task none puts files in order and has no score")
     _require_truth(state)

@@ -1,4 +1,4 @@
-"""The ledger's own entries: its chain of keys, and its anchors."""
+"""The state and rules of the ledger's own entries: genesis, key rotations and anchors."""
 
 from dataclasses import dataclass, field
 from typing import Any

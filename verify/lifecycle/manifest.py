@@ -1,4 +1,4 @@
-"""From a manifest to rules: the defaults, and which rules go together.
+"""Resolve a manifest into rules: fill in the defaults, and find rules that contradict each other.
 
 The writer resolves a manifest with this code, and the auditor holds a publication against the same code.
 """
@@ -32,7 +32,7 @@ def resolve(
     development_truth: dict[str, Digest] | None = None,
     file: str | None = None,
 ) -> Rules:
-    """Write out every default. Raises `BadInput` with all the rules that do not go together."""
+    """Turn a manifest into rules, with every default written out. Raises `BadInput` for contradictions."""
     task, stated = task_named(manifest.task), _stated_settings(manifest)
     own = {key: value for key, value in stated.items() if key in task.settings.__struct_fields__}
     filled = msgspec.to_builtins(msgspec.convert(own, task.settings))

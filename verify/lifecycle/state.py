@@ -1,4 +1,4 @@
-"""A benchmark's state, which is nothing but its entries folded in order."""
+"""The state of a benchmark and its submissions, rebuilt by applying its log entries in order."""
 
 import sys
 from bisect import bisect_left
@@ -92,7 +92,7 @@ def is_key(author: str) -> bool:
 
 @dataclass(slots=True)
 class BenchmarkState:
-    """The rules need only the entries that `lookup_keys` selects, so a writer may fold just those."""
+    """A benchmark's entries so far. The rules need only those that `lookup_keys` selects, so a writer loads those."""
 
     publication: Entry[Publication]
     rules: Rules = field(init=False)
@@ -146,7 +146,7 @@ class BenchmarkState:
         return self.is_public or self.is_closed(time)
 
     def has_rounded_summary(self, *, final: bool, index: int = sys.maxsize) -> bool:
-        """Whether a score at this place in the log, by default its end, is cut short to keep the truth sealed."""
+        """Whether a score at this place in the log, by default its end, is rounded to keep the truth sealed."""
         sealed = self.rules.visibility != "public" and (self.reveal is None or index < self.reveal.index)
         return not final or (sealed and self.rules.rules_version > 1)
 
@@ -209,7 +209,7 @@ class BenchmarkState:
         return found
 
     def apply(self, entry: Entry[Any]) -> None:
-        """Fold in an entry that the rules have admitted."""
+        """Update the state with an entry that the rules have admitted."""
         body = entry.body
         if isinstance(body, Submission):
             self._add_submission(entry)
@@ -279,6 +279,6 @@ def lookup_keys(body: Body) -> tuple[str | None, str | None]:
 
 
 def derived_columns(position: int, nodes: bytes, header: Header, body: Body) -> tuple[Any, ...]:
-    """All that a database stores about an entry besides its bytes."""
+    """The database's look-up columns for an entry: all that it stores besides the bytes."""
     name, author = lookup_keys(body)
     return (position, nodes, header.subject, header.kind, name, author)

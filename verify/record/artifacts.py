@@ -1,4 +1,4 @@
-"""What the log points to: artifacts by their digest, and committed files through their opening."""
+"""Load artifacts and committed files, checking each against its digest."""
 
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
@@ -23,7 +23,7 @@ REPORT = "report.json"
 
 
 class Material(Protocol):
-    """A bundle, or a ledger's folder. Nothing that it returns is trusted."""
+    """A source of openings and artifacts: a bundle, or a ledger's folder. Nothing that it returns is trusted."""
 
     def opening(self, commitment: str) -> bytes | None: ...
 
@@ -31,7 +31,7 @@ class Material(Protocol):
 
 
 def read_artifact(material: Material, digest: Digest, what: str, code: str = "artifact-mismatch") -> bytes:
-    """Raises `Refused` if the artifact is absent or is not the one named."""
+    """Read an artifact. Raises `Refused` if it is absent or is not the one named."""
     if digest.size > MAX_SCORED_FILE_BYTES:
         raise Refused("artifact-too-large", f"{what} is larger than {MAX_SCORED_FILE_BYTES >> 30} GiB")
     data = b"".join(_parts(material, digest, what, step=256 << 20))
@@ -81,7 +81,7 @@ class Committed(Mapping[str, bytes]):
         return data
 
     def document(self, path: str, limit: int) -> bytes:
-        """Raises `Malformed` if the file is absent or larger than `limit`."""
+        """Read a small file. Raises `Malformed` if it is absent or larger than `limit`."""
         if path not in self._digests:
             raise Malformed(f"{path} is not among the committed files")
         if self._digests[path].size > limit:
@@ -99,7 +99,7 @@ class Committed(Mapping[str, bytes]):
 
     @property
     def data(self) -> Mapping[str, bytes]:
-        """The part that a task reads: what lies under `data/`, by the rest of its path."""
+        """The files that a task reads: those under `data/`, by the rest of their path."""
         return _DataFiles(self)
 
     def require_only(self, *names: str) -> None:

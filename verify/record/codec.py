@@ -1,4 +1,4 @@
-"""Entries as bytes, and the messages that keys sign. Each value has exactly one encoding."""
+"""Encode and decode log entries, and the messages that keys sign. Each value has exactly one encoding."""
 
 import re
 from datetime import datetime
@@ -64,7 +64,7 @@ class _VersionedPublication(msgspec.Struct):
 
 
 def is_real_time(time: str) -> bool:
-    """Whether the calendar has this `Time`."""
+    """Whether this `Time` is a valid date and time of day."""
     try:
         return datetime.fromisoformat(time).hour == int(time[11:13])  # Python accepts 24:00
     except ValueError:
@@ -76,7 +76,7 @@ def subject_of(benchmark: str) -> str:
 
 
 def timeline_of(subject: str, version: int) -> str:
-    """Times never decrease among the entries of one timeline. From format 2 each benchmark has its own."""
+    """The group of entries within which times never decrease. From format 2 each benchmark has its own."""
     return subject if version > 1 else LEDGER_SUBJECT
 
 
@@ -139,7 +139,7 @@ def _decode_body(kind: str, data: bytes, version: int) -> Body:
 
 
 def receipt_extra(header: bytes, body: bytes) -> bytes:
-    """A receipt carries its entry in its `extra` field, which the proof then authenticates."""
+    """An entry as a receipt's `extra` field, which the proof then authenticates."""
     return header + b"\n" + body
 
 

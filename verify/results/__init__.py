@@ -1,1 +1,1 @@
-"""From committed files to reports, ranks and standings."""
+"""Score reports, ranks and standings, computed from committed files."""

@@ -1,4 +1,4 @@
-"""From a benchmark's commitments to its reports. The writer scores with this, and the auditor scores again."""
+"""Open a benchmark's commitments and score its submissions. The writer and the audit share this code."""
 
 import threading
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ MAX_DECLARATION_BYTES = 1 << 16
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions:
-    """A submission's committed files, with the two that describe it read."""
+    """A submission's committed files, with its declaration and model card parsed."""
 
     files: Committed
     declaration: Declaration
@@ -50,8 +50,10 @@ class FullReport(NamedTuple):
 
 
 class Examiner:
-    """Reads one benchmark's material. Methods raise `Refused` for material that is missing or not what was
-    committed, and `Malformed` for committed material that no honest writer could have made."""
+    """Reads and scores one benchmark's committed files.
+
+    Raises `Refused` for a file that is missing or altered, and `Malformed` for one that no honest writer makes.
+    """
 
     def __init__(self, state: BenchmarkState, material: Material) -> None:
         self.state, self.rules, self.material = state, state.rules, material
@@ -76,7 +78,7 @@ class Examiner:
         return files
 
     def scorer(self, version: int) -> Scorer:
-        """The truth is read once, however many submissions are scored."""
+        """The scorer for a version of the truth, which is read once however many submissions are scored."""
         with self._lock:
             if version not in self._scorers:
                 truth = self.truth(version)
@@ -104,7 +106,7 @@ class Examiner:
         return Predictions(files=files, declaration=declaration, card_bytes=card_bytes, card=card)
 
     def check_predictions(self, submission: SubmissionState) -> None:
-        """Everything that can be checked without the truth."""
+        """Validate a submission's files as far as that is possible without the truth."""
         files = self.predictions(submission).files
         if submission.failure is not None:
             if files.data:
@@ -179,7 +181,7 @@ def preflight_of(rules: Rules, card: ModelCard | None, declaration: Declaration)
 
 
 def model_reasons(rules: Rules, checks: Preflight | None) -> list[str]:
-    """What in a submission's model card, or the lack of one, bars it from ranking."""
+    """The reasons for which a model card, or the lack of one, bars a submission from ranking."""
     if checks is not None:
         return [f"preflight:{check.name}" for check in checks.checks if not check.ok]
     return ["no-model-card"] if rules.evaluation_data is not None or rules.development_truth else []

@@ -1,4 +1,4 @@
-"""The circumstances that stand beside a leaderboard, and in the verdict's own line."""
+"""The caveats shown with the standings and the verdict, such as an early close or a corrected truth."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a model card must satisfy before its results can rank, and the hashes that say what a result came from.
+"""Model card checks (preflight) that a submission must pass to rank, and the provenance hashes of a report.
 
 An audit compares each check's detail exactly, so the sentences here are part of the format.
 """
@@ -24,7 +24,7 @@ _NAMES_SHOWN = 10
 
 
 def parse_card(data: bytes, file: str | None = None) -> ModelCard:
-    """Raises `BadInput`, with the JSON path of each fault."""
+    """Parse a model card. Raises `BadInput`, with the JSON path of each fault."""
     card = parse_contract(data, ModelCard, file)
     if not stays_inside(card.inference_script):
         raise BadInput(Problem("must be a relative path with no '..' in it", file, path="$.inference_script"))
@@ -101,7 +101,7 @@ def preflight(
 def provenance(
     *, card_bytes: bytes | None, manifest_bytes: bytes | None, observed: Observed | None, region_results: bytes | None
 ) -> Provenance:
-    """JSON is hashed by value, so its spacing and the order of its keys do not count. Other bytes have no hash."""
+    """The hashes of a result's inputs. JSON is hashed by value, not by spacing or key order; other bytes have none."""
     card = _value_of(card_bytes)
     return Provenance(
         model_card_sha256=_hash_of_value(card),

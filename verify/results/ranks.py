@@ -28,7 +28,7 @@ class Place(NamedTuple):
 def places(
     rules: Rules, scores: Sequence[tuple[float, Interval | None]], measurements: Sequence[Measurement] = ()
 ) -> list[Place]:
-    """Of estimates and their intervals, sorted best first. With a measurement for each, bands are paired."""
+    """Rank estimates with their intervals, sorted best first. With a measurement for each, bands are paired."""
     if not scores:
         return []
     sign = 1 if rules.primary_metric is None or rules.primary_metric.higher_is_better else -1
@@ -55,7 +55,7 @@ def places(
 
 
 def compare(rules: Rules, first: Measurement, second: Measurement) -> Difference:
-    """By the test that paired bands are drawn with."""
+    """The difference between two submissions, by the paired test that bands are drawn with."""
     if rules.rules_version == 1:
         return compare_v1(first, second)
     found = Field([first, second]).difference(0, 1)

@@ -1,4 +1,4 @@
-"""The members of a format 2 bundle that are for someone who only unzips it. The audit compares them byte for byte."""
+"""The README.txt and standings.csv of a format 2 bundle. The audit compares them byte for byte."""
 
 from evalledger.commitments.canonical import canonical_json
 from evalledger.schemas import bundle

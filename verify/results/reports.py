@@ -1,4 +1,4 @@
-"""The results that standings are drawn from, for a reader who takes the recorded scores as they are."""
+"""Load recorded scores and reports for the standings, without auditing them."""
 
 from evalledger.schemas.report import Report
 from evalledger.verify.common.parallel import in_parallel
@@ -9,7 +9,7 @@ from evalledger.verify.tasks.registry import task_of
 
 
 def results_of(examiner: Examiner, time: str, *, opened: bool) -> Results:
-    """With the commitments `opened`, what the operator left unscored is scored, just as an audit would."""
+    """Every submission's result. With the commitments `opened`, unscored ones are scored, as in an audit."""
     state, rules = examiner.state, examiner.rules
     results = recorded_results(state)
     if not opened:

@@ -41,7 +41,7 @@ class Row(Placing, kw_only=True):
     evidence: Evidence
     recomputed: Recomputed
     remarks: dict[str, str]
-    """What was stated on the record for a reason, under that reason's code."""
+    """The recorded explanation of a failure, withdrawal or disqualification, by reason code."""
     rank_range: tuple[int, int] | None = None
 
 
@@ -52,7 +52,7 @@ class Standings(msgspec.Struct, kw_only=True):
     bands_by: Comparison
     rows: list[Row]
     notes: list[str]
-    """What a reader must know to judge these ranks, such as that the benchmark closed early."""
+    """Caveats on these ranks, such as that the benchmark closed early."""
 
 
 class Leaderboard(msgspec.Struct, kw_only=True):
@@ -70,7 +70,7 @@ class Leaderboard(msgspec.Struct, kw_only=True):
         return self.standings[-1].rows
 
     def published(self) -> PublishedStandings:
-        """The part that is the same for every reader, whatever they trust."""
+        """The contents of `standings.json`: the part that is the same for every reader, whatever they trust."""
         fields = Placing.__struct_fields__
         return PublishedStandings(
             [[Placing(*(getattr(row, name) for name in fields)) for row in each.rows] for each in self.standings]
@@ -91,7 +91,7 @@ def recorded_results(state: BenchmarkState) -> Results:
 
 
 def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_size: int = 0) -> Leaderboard:
-    """`anchored_size` is how many of the log's entries a trusted anchor shows to have been in time."""
+    """Build the standings. `anchored_size` is how many entries a trusted anchor shows to have been in time."""
     rules, versions = state.rules, range(1, max(len(state.truths), 1) + 1)
     return Leaderboard(
         benchmark=rules.id,

@@ -1,4 +1,4 @@
-"""How close two scores must be to count as equal, which depends on the metric's scale."""
+"""The tolerance within which two scores are equal, which depends on the metric's scale."""
 
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import LOSS

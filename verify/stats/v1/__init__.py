@@ -1,1 +1,1 @@
-"""What only scorer version 1 uses. Its results are on record, so nothing here may change them."""
+"""The statistics of scorer version 1. Its results are on record, so nothing here may change them."""

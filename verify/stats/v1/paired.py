@@ -1,4 +1,4 @@
-"""Differences between submissions that were scored on the same resamples. Any task's replicates will do."""
+"""Paired bootstrap comparisons of submissions that were scored on the same resamples, for any task."""
 
 from collections.abc import Iterator, Sequence
 

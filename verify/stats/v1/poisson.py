@@ -1,4 +1,4 @@
-"""Resampling the counts of a table's cells, at a cost that does not grow with the number of rows."""
+"""The Poisson bootstrap over a confusion matrix's cells, whose cost does not grow with the number of rows."""
 
 import math
 from collections.abc import Callable

@@ -21,7 +21,7 @@ _MISSING = Outcome("missing", {}, "the region results do not mention this region
 def check_region_results(
     data: bytes, rules: Rules, items: Items, model_name: str | None, file: str | None = None
 ) -> None:
-    """Raises `BadInput`, with the JSON path of each breach of the contract."""
+    """Validate an external scorer's results. Raises `BadInput`, with the JSON path of each fault."""
     parse_region_results(data, rules, items, model_name, file)
 
 

@@ -1,4 +1,4 @@
-"""Tallies over the pixels of an ink region, a chunk at a time. Counts are exact integers, in any order."""
+"""Count hits, false alarms and ROC pairs over an ink region's pixels, a chunk at a time, as exact integers."""
 
 import math
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def pack_binary(image: NDArray[Any]) -> Bits | None:
 
 
 def tally(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Tally:
-    """`scores` is bool, uint8, uint16, or floats in [0, 1]."""
+    """Count a prediction against the truth. `scores` is bool, uint8, uint16, or floats in [0, 1]."""
     if scores.dtype.kind == "f":
         return _tally_sorted(truth, scores, threshold)
     if scores.dtype.kind == "b":
