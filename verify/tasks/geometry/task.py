@@ -1,6 +1,6 @@
 """The definition of task `geometry`."""
 
-__lazy_modules__ = ["evalledger.verify.tasks.regions.adapter", "evalledger.verify.tasks.geometry.scorer"]
+__lazy_modules__ = ["json", "evalledger.verify.tasks.regions.adapter", "evalledger.verify.tasks.geometry.scorer"]
 
 import json
 from typing import Any
