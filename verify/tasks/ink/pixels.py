@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ class InkTruth(NamedTuple):
         return self.ink.nbytes + self.background.nbytes
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Tally:
     ink: int
     background: int
     true_positives: int
@@ -99,7 +101,14 @@ def _tally_sorted(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Ta
     for start in range(0, ink.size, CHUNK):
         part = ink[start : start + CHUNK]
         half_wins += sum(int(background.searchsorted(part, side).sum(dtype=np.int64)) for side in ("left", "right"))
-    return Tally(ink.size, background.size, positives[1], positives[0], half_wins, math.fsum(errors))
+    return Tally(
+        ink=ink.size,
+        background=background.size,
+        true_positives=positives[1],
+        false_positives=positives[0],
+        half_wins=half_wins,
+        squared_error=math.fsum(errors),
+    )
 
 
 def _chunks(truth: InkTruth, scores: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Bits, Bits]]:

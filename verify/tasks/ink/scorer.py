@@ -63,10 +63,10 @@ def _inspect(region: Region, rules: Rules) -> str | None:
 
 def _measure(truth: InkTruth, prediction: Region, rules: Rules) -> Metrics:
     counts = tally(truth, _read_scores(prediction, truth.shape, rules), settings_of(rules, Settings).threshold)
-    ink, background, hits, false_alarms, half_wins, squared_error = counts
+    ink, background, hits, false_alarms = counts.ink, counts.background, counts.true_positives, counts.false_positives
     recall, specificity = hits / ink, (background - false_alarms) / background
     return {
-        "roc_auc": half_wins / (2 * ink * background),
+        "roc_auc": counts.half_wins / (2 * ink * background),
         "balanced_accuracy": (recall + specificity) / 2,
         "false_positive_rate": false_alarms / background,
         "f1": 2 * hits / (ink + hits + false_alarms),
@@ -74,7 +74,7 @@ def _measure(truth: InkTruth, prediction: Region, rules: Rules) -> Metrics:
         "precision": hits / (hits + false_alarms) if hits + false_alarms else None,
         "recall": recall,
         "specificity": specificity,
-        "brier": squared_error / (ink + background),
+        "brier": counts.squared_error / (ink + background),
         "ink_pixels": ink,
         "background_pixels": background,
     }
