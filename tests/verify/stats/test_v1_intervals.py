@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalledger.verify.stats import numeric
+from evalledger.verify.common import parallel
 from evalledger.verify.stats.v1 import bootstrap, poisson
 from evalledger.verify.tasks.classification import scorer as classification
 from evalledger.verify.tasks.interface import Candidate
@@ -62,7 +62,7 @@ def test_streaming_on_threads_gives_what_kept_draws_give(metric, monkeypatch):
     monkeypatch.setattr(bootstrap, "_KEPT_WEIGHTS", 0)
     monkeypatch.setattr(bootstrap, "_BEYOND_CACHE", 0)
     monkeypatch.setattr(concordance, "_KEPT_LEVEL_ROWS", 0)
-    monkeypatch.setattr(numeric, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(parallel, "_WORTH_THREADS", 0)
     assert measure(*arguments, **PAIRED).replicates == close(kept.replicates)
 
 
@@ -124,7 +124,7 @@ def test_one_scorer_serves_several_threads():
 
 def test_an_error_in_a_thread_is_raised():
     with pytest.raises(ZeroDivisionError):
-        numeric.threaded(lambda task: 1 / (task - 50), range(100), size=1 << 30)
+        parallel.threaded(lambda task: 1 / (task - 50), range(100), size=1 << 30)
 
 
 def test_results_hold_without_simd_and_with_another_blas_kernel(tmp_path):
