@@ -21,7 +21,7 @@ _REQUESTS = "anchor-requests.json"
 _REQUESTS_KEPT = 100
 
 
-class _Request(msgspec.Struct):
+class _Request(msgspec.Struct, kw_only=True):
     method: Method
     size: int
     nonce: int | None
@@ -30,7 +30,7 @@ class _Request(msgspec.Struct):
 def timestamp_request(store: Store) -> bytes:
     """An RFC 3161 request to carry to an authority. `accept_reply` takes the answer."""
     checkpoint, nonce = parse_checkpoint(durable_checkpoint(store)).claimed, secrets.randbits(63)
-    _remember(store, _Request("rfc3161", checkpoint.size, nonce))
+    _remember(store, _Request(method="rfc3161", size=checkpoint.size, nonce=nonce))
     return timestamps.timestamp_request(checkpoint.text().encode(), nonce)
 
 
@@ -40,7 +40,7 @@ def witness_request(store: Store, old_size: int = 0) -> bytes:
     size = parse_checkpoint(signed).claimed.size
     if not 0 <= old_size <= size:
         raise BadInput(f"the log has {size} entries, so no witness has seen {old_size}")
-    _remember(store, _Request("witness", size, None))
+    _remember(store, _Request(method="witness", size=size, nonce=None))
     return witnesses.witness_request(old_size, consistency_proof(store, old_size, size), signed)
 
 

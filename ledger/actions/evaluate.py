@@ -1,4 +1,4 @@
-"""The whole cycle at once, against a truth that is public from the start."""
+"""Evaluate predictions in one step: publish, commit and score against a truth that is public from the start."""
 
 import os
 import re
@@ -39,7 +39,7 @@ from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard, Row
 
 
-class Evaluation(msgspec.Struct):
+class Evaluation(msgspec.Struct, kw_only=True):
     benchmark: str
     metric: Metric | None
     rows: list[Row]
@@ -97,7 +97,14 @@ def evaluate(
                 export(store, board.benchmark, out)
             out, notes = None if out is None else str(out), list(dict.fromkeys(notes))
             return Evaluation(
-                board.benchmark, board.metric, board.rows, board, str(store.folder), store.key, out, notes
+                benchmark=board.benchmark,
+                metric=board.metric,
+                rows=board.rows,
+                leaderboard=board,
+                store=str(store.folder),
+                key=store.key,
+                out=out,
+                notes=notes,
             )
 
 

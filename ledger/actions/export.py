@@ -18,7 +18,7 @@ lazy from evalledger.ledger.store.bundle_writer import write_bundle
 lazy from evalledger.ledger.system.encryption import encrypt, parse_recipient
 
 
-class Exported(msgspec.Struct):
+class Exported(msgspec.Struct, kw_only=True):
     benchmark: str
     out: str
     phase: Phase
@@ -43,7 +43,16 @@ def export(store: Store, benchmark: str, out: PathLike, *, anchor: bool = True) 
         store.check_head()  # a copy that is behind its pin would export a history that leaves entries out
         state, checkpoint = write_bundle(store, stream, benchmark, store.material)
     phase = state.phase(store.now(state))
-    return Exported(benchmark, str(out), phase, "public", state.is_public, checkpoint.size, store.key, notes)
+    return Exported(
+        benchmark=benchmark,
+        out=str(out),
+        phase=phase,
+        audience="public",
+        opened=state.is_public,
+        entries=checkpoint.size,
+        key=store.key,
+        notes=notes,
+    )
 
 
 def export_for_auditor(
@@ -69,5 +78,12 @@ def export_for_auditor(
         plain.seek(0)
         encrypt(plain, stream, auditor)
     return Exported(
-        benchmark, str(out), state.phase(store.now(state)), "auditor", True, checkpoint.size, store.key, notes
+        benchmark=benchmark,
+        out=str(out),
+        phase=state.phase(store.now(state)),
+        audience="auditor",
+        opened=True,
+        entries=checkpoint.size,
+        key=store.key,
+        notes=notes,
     )

@@ -8,7 +8,7 @@ from evalledger.ledger.store.database import FILE_NAME, StorageError
 from evalledger.ledger.store.keyring import Keyring, new_key, require_passphrase
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, make_vault
 from evalledger.ledger.store.location import named_folder
-from evalledger.ledger.store.objects import open_store
+from evalledger.ledger.store.objects import open_bucket
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf
 from evalledger.ledger.store.spares import has_spare_log
@@ -17,7 +17,7 @@ from evalledger.ledger.store.writer import create_log, unfinished
 from evalledger.ledger.system.files import PathLike, make_folder, place, staging, sweep
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.settings import Settings
-lazy from evalledger.ledger.store.stored_artifacts import prepare_store
+lazy from evalledger.ledger.store.stored_artifacts import prepare_bucket
 
 
 def init(
@@ -36,17 +36,17 @@ def init(
     require_passphrase(passphrase)
     _require_no_ledger(path)
     if vault_store is not None:
-        open_store(vault_store)
+        open_bucket(vault_store)
     make_folder(path)
     sweep(path)
     make_vault(path)
-    _choose_store(path, vault_store)
+    _choose_bucket(path, vault_store)
     keyring = Keyring(path / VAULT / KEYS, lambda: passphrase)
     keyring.keep(key, passphrase)
     # The database is what makes the folder a ledger, so it appears last, and whole.
     with staging(path, 0o700, folder=True) as staged:
         signed = create_log(staged / FILE_NAME, key, predecessor.decode() if predecessor else None, clock)
-        set_pin(pin_path(Path(home) if home else state_folder(), key.verifier), key.verifier, signed)
+        set_pin(pin_path(state_folder(home), key.verifier), key.verifier, signed)
         _require_no_ledger(path)
         try:
             place(staged / FILE_NAME, path / FILE_NAME)
@@ -73,11 +73,11 @@ def _require_no_ledger(path: Path) -> None:
         raise Refused("already-initialised", f"{path} holds what is left of a ledger that lost its database", remedy)
 
 
-def _choose_store(path: Path, url: str | None) -> None:
+def _choose_bucket(path: Path, url: str | None) -> None:
     if url is None:
         if (path / VAULT / STORE_KEY).exists():  # of an attempt that failed, with nothing sealed under it
             (path / SETTINGS).unlink(missing_ok=True)
             (path / VAULT / STORE_KEY).unlink()
         return
-    prepare_store(url, path / VAULT)
+    prepare_bucket(url, path / VAULT)
     write_settings(path, Settings(vault_store=url))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalledger.ledger.store.store import Store
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.manifest import Leak
-from evalledger.schemas.primitives import Digest
+from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.tasks.items import Items
@@ -18,8 +18,7 @@ lazy from evalledger.verify.results.examiner import Examiner
 
 
 def require_unexposed(store: Store, rules: Rules, source: Digest | None, digests: Mapping[str, str]) -> None:
-    listings = filter(None, (rules.frozen, *rules.development_truth.values()))
-    listed = {file.sha256 for listing in listings for file in read_file_list(store.public, listing)}
+    listed = {file.sha256 for files in _file_lists(store, rules) for file in files}
     if is_listed(listed, source.sha256 if source else None, digests):
         raise Refused(
             "truth-exposed",
@@ -31,10 +30,13 @@ def require_unexposed(store: Store, rules: Rules, source: Digest | None, digests
 def require_no_leak(store: Store, state: BenchmarkState, items: Items, settled: Settled, accepted: list[Leak]) -> None:
     """Run the leak checks. What the rules or an earlier version of the truth accepted stays accepted."""
     if can_leak(rules := state.rules):
-        lists = [
-            read_file_list(store.public, each) for each in (rules.frozen, *rules.development_truth.values()) if each
-        ]
-        listings = public_listings(Examiner(state, store.public).manifest_bytes, lists, store.folder.parent)
+        listings = public_listings(
+            Examiner(state, store.public).manifest_bytes, _file_lists(store, rules), store.folder.parent
+        )
         earlier = [kind for truth in state.truths for kind in truth.body.accepted_leaks]
         leaks = find_leaks(Truth.settled(rules, items, settled.files), listings)
         refuse_leaks(leaks, rules, [*rules.accepted_leaks, *earlier, *accepted], published=True)
+
+
+def _file_lists(store: Store, rules: Rules) -> list[list[ListedFile]]:
+    return [read_file_list(store.public, each) for each in (rules.frozen, *rules.development_truth.values()) if each]

@@ -11,7 +11,7 @@ from evalledger.schemas.errors import BadInput
 from evalledger.verify.record.codec import decode_body, decode_header, subject_of
 
 
-class LogLine(msgspec.Struct):
+class LogLine(msgspec.Struct, kw_only=True):
     index: int
     time: str
     kind: str
@@ -25,7 +25,10 @@ def log(store: Store, benchmark: str | None = None, *, last: int | None = None) 
         subject = subject_of(store.state_for(benchmark).rules.id) if benchmark else None
         entries = store.database.entries(subject, last=-1 if last is None else min(last, 2**62))
         names = {each: _benchmark_of(store, each) for each in {subject for subject, _ in entries}}
-    return [LogLine(entry.index, entry.time, entry.body.kind, names[of], entry.body) for of, entry in entries]
+    return [
+        LogLine(index=entry.index, time=entry.time, kind=entry.body.kind, benchmark=names[of], body=entry.body)
+        for of, entry in entries
+    ]
 
 
 def show(store: Store, index: int) -> dict[str, Any]:

@@ -26,7 +26,7 @@ lazy from evalledger.verify.results.standings import leaderboard as ranked
 
 
 class SubmissionReport(Report, kw_only=True):
-    """A report with its place in the log. While `sealed`, it tells on the truth and is for the operator alone."""
+    """A report with its place in the log. While `sealed`, it leaks the truth and is for the operator alone."""
 
     benchmark: str
     name: str
@@ -37,7 +37,7 @@ class SubmissionReport(Report, kw_only=True):
     run: RunReceipt | None
 
 
-class Comparison(msgspec.Struct):
+class Comparison(msgspec.Struct, kw_only=True):
     """`first` minus `second`, with the 95% interval of a paired test."""
 
     benchmark: str
@@ -132,7 +132,16 @@ def compare(store: Store, benchmark: str, first: str, second: str) -> Comparison
         better = first if (interval[0] > 0) == state.rules.primary_metric.higher_is_better else second
     estimates, preregistered = (one.estimate, other.estimate), state.rules.comparison == "paired"
     return Comparison(
-        benchmark, one.metric, first, second, estimates, difference, interval, better, preregistered, p_value
+        benchmark=benchmark,
+        metric=one.metric,
+        first=first,
+        second=second,
+        estimates=estimates,
+        difference=difference,
+        ci95=interval,
+        better=better,
+        preregistered=preregistered,
+        p_value=p_value,
     )
 
 

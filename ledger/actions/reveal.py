@@ -17,7 +17,7 @@ from evalledger.verify.record.codec import subject_of
 lazy from evalledger.verify.results.examiner import Examiner
 
 
-class Exposure(msgspec.Struct):
+class Exposure(msgspec.Struct, kw_only=True):
     """What a reveal would make public."""
 
     benchmark: str
@@ -82,4 +82,11 @@ def _exposure(store: Store, state: BenchmarkState, twins: dict[str, float]) -> E
     notes = unopened_notes(state)
     notes += [f"This gives away about {share:.0%} of the sealed truth of {twin}." for twin, share in twins.items()]
     closes = not state.is_closed(store.now(state))
-    return Exposure(state.rules.id, len(state.truths), len(state.submissions), state.scores_published, closes, notes)
+    return Exposure(
+        benchmark=state.rules.id,
+        truth_versions=len(state.truths),
+        submissions=len(state.submissions),
+        reports=state.scores_published,
+        closes=closes,
+        notes=notes,
+    )

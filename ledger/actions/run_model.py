@@ -1,4 +1,4 @@
-"""A card's script, run in the sandbox, with its output or its failure committed under a receipt."""
+"""Run a model card's script in the sandbox, and commit its output or its failure with a run receipt."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from evalledger.verify.record.artifacts import DATA, DECLARATION
 from evalledger.verify.results.examiner import Examiner, preflight_of
 
 
-class Ran(Submitted):
+class Ran(Submitted, kw_only=True):
     """A submission made by a run. `log` and `problems` hold the script's own text, and are on no record."""
 
     run: RunReceipt
@@ -51,7 +51,7 @@ def run_model(
     late: bool = False,
     limits: Limits | None = None,
 ) -> Ran:
-    """What the script does wrong is recorded, as `failure`. Anything else raises, and records nothing."""
+    """Run a model and commit the result. The script's own faults are recorded as `failure`; others raise."""
     store, limits = ledger.store, limits or Limits()
     bubblewrap = find_bubblewrap()
     rules = would_accept(store, benchmark, name, author=author, late=late).rules
@@ -128,7 +128,7 @@ def _secrets_of(store: Store) -> Secrets:
 
 
 def _require_as_checked(prepared: StagedModel, card: LoadedCard, inputs: Path) -> str:
-    """What the script will be shown must be what passed the preflight. Returns the script's hash."""
+    """Refuse files that have changed since the preflight. Returns the script's hash."""
     remedy = " ".join([*prepared.notes, "Nothing was run or recorded."])
     if prepared.script_sha256 is None or prepared.script_sha256 != card.observed.inference_script_sha256:
         raise Refused("files-changed", "the script has changed since the preflight, or lies in a hidden folder", remedy)

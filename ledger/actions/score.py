@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -32,7 +31,7 @@ lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check
 _SCORES_PER_TRANSACTION = 1000
 
 
-class Scoring(msgspec.Struct):
+class Scoring(msgspec.Struct, kw_only=True):
     """How many scores were recorded, and whether they are final."""
 
     benchmark: str
@@ -41,7 +40,7 @@ class Scoring(msgspec.Struct):
     notes: list[str]
 
 
-class _Job(NamedTuple):
+class _Job(msgspec.Struct, kw_only=True):
     submission: SubmissionState
     truth_version: int
     attachments: dict[str, bytes]
@@ -91,7 +90,11 @@ def score_submissions(
 ) -> Scoring:
     examiner = Examiner(state, store.material)
     final, notes = state.scores_are_final(time), unopened_notes(state)
-    due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
+    due = [
+        _Job(submission=each, truth_version=version, attachments={})
+        for each in submissions
+        for version in _versions_due(examiner, each, time)
+    ]
     jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
     if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
         why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
@@ -102,9 +105,9 @@ def score_submissions(
         raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
     def compute(job: _Job) -> tuple[Sealed, Score]:
-        submission, version, given = job
+        submission, version = job.submission, job.truth_version
         with naming(submission):
-            report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
+            report, attachments = examiner.compute_report(submission, version, final=final, attachments=job.attachments)
         files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
         sealed, summary = store.seal(state, "report", files), summary_of(report)
         return sealed, Score(new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment)
@@ -117,7 +120,7 @@ def score_submissions(
                 batch.append(scored)
                 advance(1)
             recorded += _record(store, state.rules.id, batch)
-    return Scoring(state.rules.id, recorded, final, notes)
+    return Scoring(benchmark=state.rules.id, recorded=recorded, final=final, notes=notes)
 
 
 def frozen_roots(store: Store, root: PathLike | None) -> list[Path]:
@@ -163,7 +166,7 @@ def unopened_notes(state: BenchmarkState) -> list[str]:
 
 
 def require_opened(state: BenchmarkState, time: str) -> None:
-    """Rules of format 1 have no opening period, and do not forbid one."""
+    """Refuse final results during the opening period. Rules of format 1 set none, and get the default."""
     admit_final_results(state, time, state.rules.opening_hours or OPENING_HOURS)
 
 
@@ -193,7 +196,7 @@ def _with_region_results(
     examiner: Examiner, jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
 ) -> list[_Job]:
     state, ready, unused = examiner.state, [], dict(results)
-    for submission, version, _ in jobs:
+    for submission, version in ((job.submission, job.truth_version) for job in jobs):
         label = submission.name if submission.replaced_by is None else f"{submission.name}@{submission.index}"
         label += "" if version == len(state.truths) else f"#{version}"
         predictions = examiner.predictions(submission)
@@ -209,7 +212,7 @@ def _with_region_results(
             continue
         model = predictions.card.name if predictions.card else None
         check_region_results(data, state.rules, examiner.items, model, file)
-        job = _Job(submission, version, {REGION_RESULTS: data})
+        job = _Job(submission=submission, truth_version=version, attachments={REGION_RESULTS: data})
         if label in results and not allow_stale and _is_stale(examiner, job):
             remedy = "A score is final. Mend the file, or pass --allow-stale to record it unranked."
             raise BadInput(

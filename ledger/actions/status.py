@@ -29,7 +29,7 @@ _SALTED = [body.kind for body in (TruthSeal, Amendment, Opened, Score, Submissio
 _RESTORE = "ledger restore --help"
 
 
-class BenchmarkStatus(msgspec.Struct):
+class BenchmarkStatus(msgspec.Struct, kw_only=True):
     benchmark: str
     task: str
     visibility: str
@@ -42,7 +42,7 @@ class BenchmarkStatus(msgspec.Struct):
     """Hash-only submissions that the operator's next steps would bar from ranking, unless they are opened first."""
 
 
-class Status(msgspec.Struct):
+class Status(msgspec.Struct, kw_only=True):
     origin: str
     key: str
     entries: int
@@ -58,13 +58,13 @@ def status(store: Store, benchmark: str | None = None) -> Status:
         checkpoint = store.database.checkpoint()
         states = [store.state_for(benchmark)] if benchmark else list(store.states())
         return Status(
-            checkpoint.origin,
-            store.key,
-            checkpoint.size,
-            to_base64(checkpoint.root),
-            store.database.signed_checkpoint().decode(),
-            [_status_of(store, state, store.now(state)) for state in states],
-            list(_risks(store, states)),
+            origin=checkpoint.origin,
+            key=store.key,
+            entries=checkpoint.size,
+            root=to_base64(checkpoint.root),
+            checkpoint=store.database.signed_checkpoint().decode(),
+            benchmarks=[_status_of(store, state, store.now(state)) for state in states],
+            notes=list(_risks(store, states)),
         )
 
 
@@ -124,7 +124,15 @@ def _status_of(store: Store, state: BenchmarkState, time: str) -> BenchmarkStatu
     if phase == "closed" and not scored and store.database.has_hash_only(subject):
         unopened = len(store.state(rules.id).unopened())
     return BenchmarkStatus(
-        rules.id, task_label(rules), rules.visibility, phase, submissions, scores, state.closes_at, step, unopened
+        benchmark=rules.id,
+        task=task_label(rules),
+        visibility=rules.visibility,
+        phase=phase,
+        submissions=submissions,
+        scores=scores,
+        closes_at=state.closes_at,
+        next=step,
+        unopened=unopened,
     )
 
 

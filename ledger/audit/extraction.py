@@ -1,4 +1,4 @@
-"""An audited benchmark's contents, as files that a reviewer can open."""
+"""Extract an audited benchmark's contents, as files that a reviewer can open."""
 
 import re
 import shutil

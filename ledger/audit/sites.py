@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+
+import msgspec
 
 from evalledger.commitments.checkpoints import Checkpoint, UnverifiedCheckpoint, parse_checkpoint
 from evalledger.commitments.keys import parse_vkey
@@ -18,7 +19,7 @@ from evalledger.verify.audit.verdict import Verdict
 from evalledger.verify.record.codec import subject_of
 
 
-class _Audited(NamedTuple):
+class _Audited(msgspec.Struct, kw_only=True):
     file: str
     checkpoint: Checkpoint
     verdict: Verdict
@@ -30,7 +31,7 @@ def audit_url(url: str, trust: Trust, options: AuditOptions) -> Verdict:
 
 
 def audit_site(transport: Published, trust: Trust, options: AuditOptions) -> Verdict:
-    """The log may grow meanwhile. The verdict is about the checkpoint served first, which every bundle must cover."""
+    """Audit a site as of the checkpoint served first, which every bundle must cover. The log may grow meanwhile."""
     findings, verdict = Findings(), Verdict("fail", [])
     with findings.catching("log-damaged"), _outage_as_incomplete(findings):
         served = parse_checkpoint(transport.checkpoint())
@@ -81,7 +82,11 @@ def _audit_one(
         findings.add(finding)
     for other in {each.state.rules.id for each in verdict.benchmarks} - {benchmark}:
         findings.fail("bundle-misplaced", "this is another benchmark's bundle", file=file, found=other)
-    return _Audited(file, verdict.checkpoint, verdict) if verdict.checkpoint and verdict.status != "fail" else None
+    return (
+        _Audited(file=file, checkpoint=verdict.checkpoint, verdict=verdict)
+        if verdict.checkpoint and verdict.status != "fail"
+        else None
+    )
 
 
 def _is_one_history(transport: Published, first: Checkpoint, bundles: list[_Audited], findings: Findings) -> bool:
@@ -106,7 +111,7 @@ def _is_one_history(transport: Published, first: Checkpoint, bundles: list[_Audi
 
 
 def _check_signature(served: UnverifiedCheckpoint, newest: _Audited, since: Survey, findings: Findings) -> None:
-    """After a rotation during the audit, the bundles that extend the checkpoint are what vouches for it."""
+    """Check the checkpoint's signature. After a rotation during the audit, the bundles that extend it vouch for it."""
     key = newest.verdict.key
     signed = Rotation.kind in since.kinds[LEDGER_SUBJECT] or (key and served.note.is_signed_by(parse_vkey(key)))
     if key and not (signed and served.claimed.origin == newest.checkpoint.origin):
@@ -115,7 +120,7 @@ def _check_signature(served: UnverifiedCheckpoint, newest: _Audited, since: Surv
 
 @contextmanager
 def _outage_as_incomplete(findings: Findings) -> Iterator[None]:
-    """Silence, or an error page, shows nothing either way."""
+    """Report silence, or an error page, as incomplete: it shows nothing either way."""
     try:
         yield
     except Refused as error:

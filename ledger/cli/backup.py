@@ -90,7 +90,9 @@ def restore(
         confirmed = {"ledger": ledger.folder, "signs": True, "extends": earlier}
         conclude(confirmed, as_json, "This copy now signs. Never write to another.", *lines)
         return
-    inputs = restoring.Inputs([file, *(catch_up or ())], identity, cache(_ask_passphrase), key, earlier)
+    inputs = restoring.Inputs(
+        paths=[file, *(catch_up or ())], identity=identity, passphrase=cache(_ask_passphrase), key=key, since=earlier
+    )
     if successor is not None:
         if latest or read_only:
             raise BadInput("--successor goes with neither --latest nor --read-only")

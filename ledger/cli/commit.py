@@ -10,7 +10,9 @@ from evalledger.ledger.cli.options import (
     AcceptLeaks,
     AllowMissing,
     Benchmark,
+    DataPath,
     Folder,
+    FrozenFolder,
     RemoteFlags,
     TableFlags,
     grouped,
@@ -52,7 +54,7 @@ class CardFlags:
 @grouped
 def truth(
     benchmark: Benchmark,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")],
+    path: DataPath,
     accept_leaks: AcceptLeaks = None,
     folder: Folder = None,
     as_json: Json = False,
@@ -75,7 +77,7 @@ def truth(
 @grouped
 def predictions(
     benchmark: Benchmark,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")],
+    path: DataPath,
     name: Annotated[
         str, typer.Option("--name", metavar="NAME", help="Its name. Using one again replaces the earlier.")
     ],
@@ -125,9 +127,7 @@ def predictions(
 def check(
     benchmark: Benchmark,
     path: Annotated[Path | None, typer.Argument(metavar="PATH", help="The predictions.")] = None,
-    frozen: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
-    ] = None,
+    frozen: FrozenFolder = None,
     allow_missing: AllowMissing = False,
     folder: Folder = None,
     as_json: Json = False,
@@ -177,10 +177,7 @@ def sample(
     Example: ledger sample birds --probabilities --out predictions.csv
     """
     with server.or_local(folder) as ledger:
-        write_sample(ledger.sample(benchmark, probabilities=probabilities), out, as_json)
-
-
-def write_sample(files: dict[str, bytes], out: Path | None, as_json: bool) -> None:
+        files = ledger.sample(benchmark, probabilities=probabilities)
     is_table = list(files) == ["predictions.csv"]
     if out is None and as_json:
         print_json({"files": {name: data.decode() for name, data in files.items()}})

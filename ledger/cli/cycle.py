@@ -11,6 +11,7 @@ import typer
 from evalledger.ledger.cli.options import (
     Benchmark,
     Folder,
+    FrozenFolder,
     NoAnchor,
     RemoteFlags,
     Yes,
@@ -23,7 +24,6 @@ from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, next_step, say, tell, tell_notes
 from evalledger.ledger.present.terminal.standings import MAX_ROWS, show_leaderboard, waiting_lines
 from evalledger.schemas.errors import BadInput
-lazy from evalledger.ledger.actions.export import Exported
 lazy from evalledger.ledger.actions.reveal import Exposure
 lazy from evalledger.ledger.inputs.trust_files import load_keys
 lazy from evalledger.schemas.entries import Custody
@@ -66,9 +66,7 @@ def score(
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="Record results that lack the model card's hashes, unranked.")
     ] = False,
-    frozen: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
-    ] = None,
+    frozen: FrozenFolder = None,
     yes: Yes = False,
     folder: Folder = None,
     as_json: Json = False,
@@ -158,21 +156,15 @@ def export(
 
     Example: ledger export birds --out birds.zip
     """
-    if server != RemoteFlags():
-        if auditor is not None:
-            raise BadInput("--auditor is for the operator, and does not go with --remote")
+    if server != RemoteFlags() and auditor is not None:
+        raise BadInput("--auditor is for the operator, and does not go with --remote")
+    if auditor is None:
+        options: dict[str, bool] = {"anchor": not no_anchor} if server.remote is None else {}
         with server.or_local(folder) as source:
-            exported = source.export(benchmark, out)
-    elif auditor is None:
-        with open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.") as ledger:
-            exported = ledger.export(benchmark, out, anchor=not no_anchor)
+            exported = source.export(benchmark, out, **options)
     else:
         with open_ledger(folder) as ledger:
             exported = ledger.export_for_auditor(benchmark, out, auditor, reason=reason, anchor=not no_anchor)
-    show_export(exported, as_json)
-
-
-def show_export(exported: Exported, as_json: bool) -> None:
     holds = "truth, predictions and reports" if exported.opened else "commitments only, since the truth is still sealed"
     conclude(exported, as_json, f"Wrote {exported.out}: {counted(exported.entries, 'entry', 'entries')}; {holds}.")
     if not as_json:

@@ -3,8 +3,8 @@
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from evalledger.commitments.digests import sha256_hex
@@ -20,7 +20,7 @@ ITEMS = 600
 SKILLS = {"big-model": 2.2, "small-model": 1.9, "baseline": 0.5}
 
 
-class Step(NamedTuple):
+class Step(msgspec.Struct, kw_only=True):
     command: str
     story: str
     verdict: Verdict | None = None
@@ -34,35 +34,50 @@ def run_demo(folder: Path) -> Iterator[Step]:
         (folder / "key.txt").write_text(f"{ledger.key}\n")
         ledger.publish({"id": BENCHMARK, "task": "classification"}, items=folder / "truth.csv")
         yield Step(
-            f"ledger publish --id {BENCHMARK} --task classification --items truth.csv",
-            f"The rules are fixed: {ITEMS} clips, {len(CLASSES)} classes, ranked by accuracy.",
+            command=f"ledger publish --id {BENCHMARK} --task classification --items truth.csv",
+            story=f"The rules are fixed: {ITEMS} clips, {len(CLASSES)} classes, ranked by accuracy.",
         )
         ledger.commit_truth(BENCHMARK, folder / "truth.csv")
         commitment = ledger.store.state(BENCHMARK).truths[0].body.commitment
-        yield Step(f"ledger commit truth {BENCHMARK} truth.csv", f"All that is public of it: {commitment[:32]}...")
+        yield Step(
+            command=f"ledger commit truth {BENCHMARK} truth.csv",
+            story=f"All that is public of it: {commitment[:32]}...",
+        )
         for name in SKILLS:
             submitted = ledger.commit_predictions(BENCHMARK, folder / f"{name}.csv", name=name)
             story = f"Entry {submitted.entry}, order {submitted.order}."
-            yield Step(f"ledger commit predictions {BENCHMARK} {name}.csv --name {name}", story)
+            yield Step(command=f"ledger commit predictions {BENCHMARK} {name}.csv --name {name}", story=story)
         ledger.close(BENCHMARK)
         ledger.score(BENCHMARK)
         ledger.reveal(BENCHMARK)
         yield Step(
-            "; ".join(f"ledger {verb} {BENCHMARK}" for verb in ("close", "score", "reveal")), "The truth is out."
+            command="; ".join(f"ledger {verb} {BENCHMARK}" for verb in ("close", "score", "reveal")),
+            story="The truth is out.",
         )
         submitted = ledger.commit_predictions(BENCHMARK, folder / "hindsight.csv", name="hindsight", late=True)
         ledger.score(BENCHMARK)
         yield Step(
-            f"ledger commit predictions {BENCHMARK} hindsight.csv --name hindsight --late",
-            f"Someone copies the answers. Their order is {submitted.order}.",
+            command=f"ledger commit predictions {BENCHMARK} hindsight.csv --name hindsight --late",
+            story=f"Someone copies the answers. Their order is {submitted.order}.",
         )
         ledger.export(BENCHMARK, bundle)
-        yield Step(f"ledger export {BENCHMARK} --out {bundle.name}", "One signed file, for anyone to check offline.")
+        yield Step(
+            command=f"ledger export {BENCHMARK} --out {bundle.name}",
+            story="One signed file, for anyone to check offline.",
+        )
     verdict = verify(bundle, key=folder / "key.txt", home=home)
-    yield Step(f"ledger verify {bundle.name} --key key.txt", "Every entry checked, every number recomputed.", verdict)
+    yield Step(
+        command=f"ledger verify {bundle.name} --key key.txt",
+        story="Every entry checked, every number recomputed.",
+        verdict=verdict,
+    )
     _change_one_label(bundle, forged, commitment)
     verdict = verify(forged, key=folder / "key.txt", home=home)
-    yield Step(f"ledger verify {forged.name} --key key.txt", f"The same, with 1 label of {ITEMS} changed.", verdict)
+    yield Step(
+        command=f"ledger verify {forged.name} --key key.txt",
+        story=f"The same, with 1 label of {ITEMS} changed.",
+        verdict=verdict,
+    )
 
 
 def _generate(folder: Path) -> None:

@@ -10,7 +10,6 @@ from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, next_step, print_json, print_table, say
 from evalledger.ledger.present.terminal.standings import waiting_lines
 from evalledger.verify.tasks.registry import manifest_type
-lazy from evalledger.ledger.actions.status import Status
 lazy from evalledger.schemas.catalogue import RECORDS, json_schema
 
 OneBenchmark = Annotated[str | None, typer.Argument(metavar="BENCHMARK", help="Only this benchmark.")]
@@ -32,10 +31,7 @@ def status(
     Example: ledger status
     """
     with server.or_local(folder) as ledger:
-        show_status(ledger.status(benchmark), checkpoint, as_json, ours=server.remote is None)
-
-
-def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -> None:
+        found = ledger.status(benchmark)
     if checkpoint and not as_json:
         typer.echo(found.checkpoint.encode(), nl=False)
         return
@@ -43,7 +39,7 @@ def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -
     if as_json:
         return
     if not found.benchmarks:
-        if ours and not found.notes:
+        if server.remote is None and not found.notes:
             next_step("ledger publish --id ID --task classification --items truth.csv")
         else:
             say("No benchmark is published yet.")
@@ -56,8 +52,8 @@ def show_status(found: Status, checkpoint: bool, as_json: bool, *, ours: bool) -
         ],
         right=("submissions", "scores"),
     )
-    for benchmark in found.benchmarks:
-        for line in waiting_lines(benchmark):
+    for each in found.benchmarks:
+        for line in waiting_lines(each):
             say(line, color="yellow")
 
 

@@ -30,6 +30,10 @@ Folder = Annotated[
     Path | None,
     typer.Option("--ledger", metavar="DIR", help="The ledger's folder. By default LEDGER_DIR, or the nearest .ledger."),
 ]
+DataPath = Annotated[Path, typer.Argument(metavar="PATH", help="A table; for other tasks a file, folder or zip.")]
+FrozenFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where the frozen files are. By default beside the ledger.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It becomes part of the public record.")]
 NoAnchor = Annotated[bool, typer.Option("--no-anchor", help="Skip the ledger's automatic anchoring this once.")]
@@ -131,7 +135,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def open_ledger(folder: Path | None, otherwise: str | None = None) -> Ledger:
-    """`otherwise` says what the command can do where there is no ledger."""
+    """Open the ledger that a command means. `otherwise` says what the command can do where there is none."""
     if find_ledger(folder) is None:
         named = folder or os.environ.get("LEDGER_DIR")
         if named and _is_published_copy(Path(named)):
@@ -177,7 +181,7 @@ def asking_first[T](action: Callable[..., T], yes: bool) -> T:
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Raises `BadInput` unless the user agrees."""
+    """Ask a question, and raise `BadInput` unless the user agrees."""
     if yes:
         return
     typer.echo(f"{question} [y/N] ", err=True, nl=False)

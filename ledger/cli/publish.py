@@ -12,9 +12,7 @@ from evalledger.ledger.cli.setting_flags import SettingFlags
 from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.schemas.errors import BadInput, Problem
-from evalledger.verify.tasks.registry import (
-    task_label,
-)
+from evalledger.verify.tasks.registry import task_label
 lazy from evalledger.ledger.inputs.drafts import Draft
 
 
@@ -75,12 +73,7 @@ def publish(
     ranked_by = f", ranked by {rules.primary_metric.name}" if rules.primary_metric else ""
     what = f"{task_label(rules)}, {counted(rules.item_count, 'item')}{ranked_by}"
     recorded_with_rules = msgspec.structs.asdict(recorded) | {"rules": rules, "publication": state.publication_hash}
-    conclude(
-        recorded_with_rules,
-        as_json,
-        f"Published {rules.id} (entry {recorded.entry}): {what}.",
-        then=status.next,
-    )
+    conclude(recorded_with_rules, as_json, f"Published {rules.id} (entry {recorded.entry}): {what}.", then=status.next)
 
 
 def _preview(draft: Draft) -> None:

@@ -39,4 +39,11 @@ def serve(
             line = "Participants need that address, or your proxy's, and by another road this key:"
             conclude({"url": url, "key": ledger.key}, as_json, f"Serving at {url}", line, f"  {ledger.key}")
 
-        app.serve(ledger.store, host, port, Limits(max_upload << 20, author_rate, address_rate), proxy or (), announce)
+        app.serve(
+            ledger.store,
+            host,
+            port,
+            Limits(max_upload_bytes=max_upload << 20, author_rate=author_rate, address_rate=address_rate),
+            proxy or (),
+            announce,
+        )

@@ -1,1 +1,1 @@
-"""A ledger at a URL: taking part in it, following it and auditing it, on no one's word."""
+"""The client of a served ledger: submit, follow the log and audit, with nothing taken on the server's word."""

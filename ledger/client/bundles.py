@@ -36,7 +36,16 @@ def export(connection: Connection, benchmark: str, out: PathLike) -> Exported:
     (audited,), entries = verdict.benchmarks, verdict.checkpoint.size if verdict.checkpoint else 0
     notes = [f"Not checked: {finding.message}." for finding in verdict.findings]
     phase, opened = audited.leaderboard.phase, audited.state.is_public
-    return Exported(benchmark, str(out), phase, "public", opened, entries, str(connection.trusted), notes)
+    return Exported(
+        benchmark=benchmark,
+        out=str(out),
+        phase=phase,
+        audience="public",
+        opened=opened,
+        entries=entries,
+        key=str(connection.trusted),
+        notes=notes,
+    )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Following a log: every checkpoint is signed by the key given or its successor, and fits the last one kept."""
+"""Follow a remote log: each checkpoint must be signed by the key or its successor, and fit the last one kept."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,7 @@ from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.ledger.net.tiles import prefix_root, require_included
 from evalledger.ledger.net.transport import MAX_DOCUMENT_BYTES, Transport, decoded
-from evalledger.ledger.store.checkpoint_cache import Memory, Seen
+from evalledger.ledger.store.checkpoint_cache import CheckpointCache, Seen
 from evalledger.schemas.entries import LEDGER_SUBJECT, Rotation
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.protocol import API, Excerpt
@@ -29,16 +29,16 @@ class Equivocation(Refused):
 
 class FollowedLog:
     def __init__(self, transport: Transport, key: VerifierKey, home: Path) -> None:
-        self.transport, self.memory = transport, Memory(home, key)
+        self.transport, self.cache = transport, CheckpointCache(home, key)
 
     @property
     def key(self) -> VerifierKey:
         """The latest key that is known."""
-        return self.memory.recall().keys[-1]
+        return self.cache.recall().keys[-1]
 
     def size(self) -> int:
         """How many entries have been seen. Ask before a request: its answer may not have fewer."""
-        kept = self.memory.recall().checkpoint
+        kept = self.cache.recall().checkpoint
         return parse_checkpoint(kept).claimed.size if kept else 0
 
     def refresh(self) -> tuple[Checkpoint, bytes]:
@@ -49,23 +49,23 @@ class FollowedLog:
         """Check a checkpoint, and keep it if it is the newest. Raises `Equivocation`, `Refused` or `Malformed`."""
         served = parse_checkpoint(signed)
         while True:
-            seen = self.memory.recall()
+            seen = self.cache.recall()
             kept_size = parse_checkpoint(seen.checkpoint).claimed.size if seen.checkpoint else 0
             is_newer = served.claimed.size > kept_size
             keys = self._keys_up_to_signer(served, seen.keys, is_newer)
             if seen.checkpoint:
                 self._require_one_history(seen.checkpoint, signed, at_least)
-            if not is_newer or self.memory.replace(seen, Seen(keys, signed)):
+            if not is_newer or self.cache.replace(seen, Seen(keys, signed)):
                 return served.claimed
 
     def require_still_held(self, signed: bytes) -> None:
-        """Hold the log, just seen, against a checkpoint that was checked before, perhaps under another key."""
-        if latest := self.memory.recall().checkpoint:
+        """Refuse a log that does not extend a checkpoint that was checked before, perhaps under another key."""
+        if latest := self.cache.recall().checkpoint:
             self._require_one_history(signed, latest, parse_checkpoint(signed).claimed.size)
 
     def _require_one_history(self, kept: bytes, served: bytes, at_least: int) -> None:
         host, claims = self.transport.host, [parse_checkpoint(signed).claimed for signed in (kept, served)]
-        evidence = partial(self.memory.keep_evidence, kept, served)
+        evidence = partial(self.cache.keep_evidence, kept, served)
         if claims[1].size < at_least:
             message = f"{host} shows {claims[1].size:,} entries, but its key has signed {at_least:,}"
             raise Equivocation("rolled-back", f"{message}: it has dropped entries, or is a stale copy", evidence())
@@ -77,7 +77,7 @@ class FollowedLog:
     def _keys_up_to_signer(
         self, served: UnverifiedCheckpoint, keys: list[VerifierKey], is_newer: bool
     ) -> list[VerifierKey]:
-        """A key that has handed the log on may vouch for the past, and for nothing new."""
+        """Follow key rotations to the checkpoint's signer. A retired key may vouch for the past, and nothing new."""
         if served.claimed.origin == keys[0].name:
             if any(map(served.note.is_signed_by, keys[-1:] if is_newer else keys)):
                 return keys
@@ -98,7 +98,7 @@ class FollowedLog:
         raise Refused("key-mismatch", message, "Check the address and the key with the organiser.")
 
     def _rotations(self) -> Iterator[tuple[bytes, bytes]]:
-        """As they are claimed. A static site has them only in its bundles."""
+        """The rotation entries as the server claims them. A static site has them only in its bundles."""
         transport = self.transport
         if (data := transport.get(f"{API}/rotations", MAX_DOCUMENT_BYTES)) is not None:
             yield from ((entry.header.encode(), entry.body.encode()) for entry in decoded(data, Excerpt).entries)

@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from urllib.parse import urlencode
+
+import msgspec
 
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint
@@ -37,7 +39,7 @@ from evalledger.verify.tasks.items import Items
 _EVENT_KINDS = [kind for kind, body in BENCHMARK_BODIES.items() if "name" not in body.__struct_fields__]
 
 
-class Shown(NamedTuple):
+class Shown(msgspec.Struct, kw_only=True):
     """What a server shows of a benchmark. All of it is in the log; only a `Survey` tells that nothing is held back."""
 
     state: BenchmarkState
@@ -54,7 +56,7 @@ class Connection:
     def __init__(
         self, url: str, key: PathLike, identity: PathLike | None, home: PathLike | None, passphrase: AskPassphrase
     ) -> None:
-        self.home = Path(home) if home else state_folder()
+        self.home = state_folder(home)
         self._identity, self._passphrase = identity, passphrase
         self.trusted = load_keys(key)[0]
         self.url, self.key = url, str(key)
@@ -80,7 +82,13 @@ class Connection:
         score = excerpt.first_score and _proven(excerpt.first_score, subject, checkpoint)
         first_score = score.index if score and isinstance(score.body, Score) else None
         state = _fold(entries, subject)
-        return Shown(state, checkpoint, entries[-1].time, first_score, excerpt.max_upload_bytes)
+        return Shown(
+            state=state,
+            checkpoint=checkpoint,
+            time=entries[-1].time,
+            first_score=first_score,
+            max_upload_bytes=excerpt.max_upload_bytes,
+        )
 
     def unknown(self, benchmark: str) -> BadInput:
         self.log.refresh()  # a benchmark that was there, and is gone, is no slip of the user's
@@ -91,7 +99,7 @@ class Connection:
         return BadInput(Problem(f"{host} has no benchmark {benchmark!r}", remedy=f"See: {self.command('status')}"))
 
     def material(self, state: BenchmarkState) -> _Published:
-        return _Published(self.transport, self.log.memory.folder / "artifacts", state)
+        return _Published(self.transport, self.log.cache.folder / "artifacts", state)
 
     def items(self, state: BenchmarkState) -> Items:
         return Examiner(state, self.material(state)).items

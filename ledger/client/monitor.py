@@ -1,4 +1,4 @@
-"""Watching a log grow."""
+"""Monitor a remote log for forks and dropped entries."""
 
 from collections import Counter
 from pathlib import Path
@@ -12,7 +12,7 @@ from evalledger.ledger.net.tiles import survey
 from evalledger.ledger.net.transport import Transport
 
 
-class Sighting(msgspec.Struct):
+class Sighting(msgspec.Struct, kw_only=True):
     """A checkpoint that extends the one kept. `new` counts the entries since then by kind; at first it is empty."""
 
     origin: str
@@ -24,13 +24,20 @@ class Sighting(msgspec.Struct):
 
 
 def look_at(url: str, key: VerifierKey, home: Path) -> Sighting:
-    """Raises `Equivocation` if the log has forked or lost entries since this machine last saw it."""
+    """Fetch the checkpoint. Raises `Equivocation` if the log has forked or lost entries since it was last seen."""
     transport = Transport(url)
     try:
         log = FollowedLog(transport, key, home)
         before, (checkpoint, _) = log.size(), log.refresh()
         grown = 0 < before < checkpoint.size
         new = sum(survey(transport.get, checkpoint, before).kinds.values(), Counter[str]()) if grown else {}
-        return Sighting(checkpoint.origin, checkpoint.size, to_base64(checkpoint.root), str(log.key), before, dict(new))
+        return Sighting(
+            origin=checkpoint.origin,
+            entries=checkpoint.size,
+            root=to_base64(checkpoint.root),
+            key=str(log.key),
+            entries_before=before,
+            new=dict(new),
+        )
     finally:
         transport.close()

@@ -59,7 +59,7 @@ def _open(connection: Connection, shown: Shown, submission: SubmissionState, out
 
 
 def _require_closed(connection: Connection, shown: Shown) -> None:
-    """The server would refuse an early opening, but only after it has seen the predictions."""
+    """Refuse an opening before the close. The server would too, but only after it has seen the predictions."""
     state = shown.state
     if state.close or state.reveal:
         return

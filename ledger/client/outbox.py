@@ -1,4 +1,4 @@
-"""An author's own copy of what they sign: salts, files and requests, written before they are sent; and receipts."""
+"""The outbox: an author's salts, files and signed requests, written before they are sent, and their receipts."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ _RECEIPT = ".tlog-proof"
 
 
 class Outbox:
-    """For one author and one publication. No salt is ever deleted: a server that refused may still have recorded."""
+    """One author's outbox for one benchmark. No salt is ever deleted: a server that refused may have recorded."""
 
     def __init__(self, home: Path, publication: str, author: str) -> None:
         self.folder = _folder_for(home, publication, author)
@@ -34,7 +34,7 @@ class Outbox:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One process at a time numbers an author's submissions. SQLite's lock works on every system."""
+        """Lock the outbox, so that one process at a time numbers submissions. SQLite's lock works on every system."""
         with closing(connect(self.folder / "lock.db", "mode=rwc")) as connection, transaction(connection, "IMMEDIATE"):
             yield
 
@@ -85,7 +85,7 @@ class Outbox:
                 yield from chunks(stream)
 
     def keep_receipt(self, index: int, receipt: bytes) -> Path:
-        """The first receipt for an entry is the one that stays."""
+        """Save a receipt. The first for an entry is the one that stays."""
         path = self._receipts / f"{index}{_RECEIPT}"
         if not path.exists():
             write_durably(path, receipt)

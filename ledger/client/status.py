@@ -22,7 +22,7 @@ _NEXT = {
 
 
 def status(connection: Connection, benchmark: str | None = None) -> Status:
-    """Counts and phases come from all of the log's headers, so the server can hold nothing back."""
+    """Each benchmark's phase and counts, from all of the log's headers, so the server can hold nothing back."""
     checkpoint, signed = connection.log.refresh()
     shown = [connection.shown(each) for each in ([benchmark] if benchmark else connection.transport.benchmarks())]
     whole = survey(connection.transport.get, checkpoint)
@@ -32,7 +32,15 @@ def status(connection: Connection, benchmark: str | None = None) -> Status:
     notes: list[str] = []
     benchmarks = [_status_of(connection, each, whole, notes) for each in shown]
     root, key = to_base64(checkpoint.root), str(connection.log.key)
-    return Status(checkpoint.origin, key, checkpoint.size, root, signed.decode(), benchmarks, notes)
+    return Status(
+        origin=checkpoint.origin,
+        key=key,
+        entries=checkpoint.size,
+        root=root,
+        checkpoint=signed.decode(),
+        benchmarks=benchmarks,
+        notes=notes,
+    )
 
 
 def _status_of(connection: Connection, shown: Shown, whole: Survey, notes: list[str]) -> BenchmarkStatus:
@@ -45,8 +53,16 @@ def _status_of(connection: Connection, shown: Shown, whole: Survey, notes: list[
             notes.append(f"Open {names} now: after the first final score of {rules.id} it is too late to rank.")
         else:
             notes.append(f"Not opened before the first final score of {rules.id}, and so not ranked: {names}.")
-    counts = kinds[Submission.kind], kinds[Score.kind]
-    return BenchmarkStatus(rules.id, task_label(rules), rules.visibility, phase, *counts, state.closes_at, step)
+    return BenchmarkStatus(
+        benchmark=rules.id,
+        task=task_label(rules),
+        visibility=rules.visibility,
+        phase=phase,
+        submissions=kinds[Submission.kind],
+        scores=kinds[Score.kind],
+        closes_at=state.closes_at,
+        next=step,
+    )
 
 
 def _unopened(connection: Connection, shown: Shown) -> Iterator[str]:

@@ -34,7 +34,7 @@ _REQUEST_BYTES = 2048
 _NOT_RECORDED = ("sequence-replayed", "late-undeclared", "replacement-closed", "too-many-submissions", "name-taken")
 
 
-class Delivered(Submitted):
+class Delivered(Submitted, kw_only=True):
     """A submission that the server has proven to be in its log. `receipt` is the file that proves it."""
 
     sequence: int
@@ -141,12 +141,7 @@ def _new_request(
     require_scorable(state.rules, items, StoredData(files, opening, outbox.shelf), truth=False)
     publication, sequence = state.publication_hash, state.sequences.get(author, 0) + 1
     message = submission_message(
-        publication=publication,
-        name=name,
-        author=author,
-        sequence=sequence,
-        commitment=commitment,
-        hash_only=hash_only,
+        publication=publication, name=name, author=author, sequence=sequence, commitment=commitment, hash_only=hash_only
     )
     request = SubmissionRequest(name, author, sequence, commitment, hash_only, connection.sign(message))
     outbox.keep(request, opening)

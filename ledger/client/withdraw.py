@@ -17,10 +17,7 @@ def withdraw(connection: Connection, benchmark: str, name: str, *, reason: str) 
     state = shown.state
     encode_checked(Withdrawal(new_nonce(), submission.name, submission.index, reason, None))
     message = withdrawal_message(
-        publication=state.publication_hash,
-        commitment=submission.commitment,
-        submission=submission.index,
-        reason=reason,
+        publication=state.publication_hash, commitment=submission.commitment, submission=submission.index, reason=reason
     )
     request = WithdrawalRequest(submission.name, submission.index, reason, connection.sign(message))
     return acknowledged(benchmark, send(connection, benchmark, open_outbox(connection, state), request, None))

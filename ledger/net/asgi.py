@@ -1,4 +1,4 @@
-"""Running an ASGI application on uvicorn."""
+"""Run an ASGI application on uvicorn."""
 
 import socket
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def require_server_extra() -> None:
-    """Call this before importing a module that needs FastAPI."""
+    """Refuse to go on without the `server` extra. Call it before importing a module that needs FastAPI."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise Unsupported("serving needs the `server` extra: pip install 'evalledger[server]'")
 

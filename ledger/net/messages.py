@@ -1,16 +1,16 @@
-"""What an author signs for the server alone. The messages that go on record are in `verify.record`."""
+"""Messages that an author signs for the server alone. Those that go on record are in `verify.record`."""
 
 from evalledger.commitments.canonical import canonical_json_without_floats
 from evalledger.schemas.errors import Refused
 
 
 def late_message(*, publication: str, commitment: str) -> bytes:
-    """The author accepts that this submission may be recorded as late."""
+    """The message by which an author accepts that a submission may be recorded as late."""
     return _about_commitment("late", publication, commitment)
 
 
 def opening_message(*, publication: str, commitment: str) -> bytes:
-    """The author is about to upload what this commitment hides."""
+    """The message by which an author announces the upload of what a commitment hides."""
     return _about_commitment("opening", publication, commitment)
 
 
@@ -20,7 +20,7 @@ def _about_commitment(purpose: str, publication: str, commitment: str) -> bytes:
 
 
 def for_participant(refusal: Refused) -> Refused:
-    """The rules word their remedies for the operator. A participant gets one that they can act on."""
+    """Reword a refusal, whose remedy is for the operator, so that a participant can act on it."""
     if refusal.code == "truth-not-sealed":
         remedy = "Submissions open once the organiser has sealed it. Try again then."
         return Refused(refusal.code, "the truth is not sealed yet", remedy)

@@ -1,12 +1,12 @@
-"""The one way out to a network: a request to the host that the user named, bounded in time and in size."""
+"""HTTP requests, bounded in time and size, to the host that the user named. No other module uses httpx."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import nullcontext
-from typing import NamedTuple
 
 import httpx
+import msgspec
 
 from evalledger.schemas.errors import BadInput, Problem, Refused
 
@@ -16,7 +16,7 @@ _SILENT_SECONDS = 60.0  # however long a transfer may take, a stalled one ends s
 _RETRY = "Check the address and the network, then run the command again."
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, kw_only=True):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -105,4 +105,4 @@ def _read(
         if (size := size + len(part)) > limit:
             raise Refused("bad-reply", f"{host} sent more than the {limit} bytes allowed", _RETRY)
         keep(part)
-    return Reply(response.status_code, response.headers, b"".join(parts))
+    return Reply(status=response.status_code, headers=response.headers, body=b"".join(parts))

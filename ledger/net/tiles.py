@@ -1,4 +1,4 @@
-"""What a log's tiles prove, given a checkpoint. Each function raises `Malformed` if they prove nothing."""
+"""Check a log's tiles against a checkpoint. Each function raises `Malformed` if they do not match."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -14,7 +14,7 @@ MAX_ENTRIES = 100_000_000
 MAX_KINDS = 1_000_000
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Survey:
     """All the headers in a range of the log. Nothing in that range can have been left out."""
 
@@ -60,7 +60,7 @@ def survey(
     if checkpoint.size - start > MAX_ENTRIES:
         raise Malformed(f"the checkpoint claims more than the {MAX_ENTRIES:,} entries that can be read")
     node = tiles.tile_reader(checkpoint.size, fetch)
-    frontier, found, distinct = merkle.Frontier.read(start, node), Survey(checkpoint.size), 0
+    frontier, found, distinct = merkle.Frontier.read(start, node), Survey(size=checkpoint.size), 0
     for index, data in enumerate(tiles.fetch_entries(checkpoint.size, fetch, start), start):
         completed, header = frontier.append(merkle.leaf_hash(data)), decode_header(data)
         distinct += header.kind not in found.kinds[header.subject]

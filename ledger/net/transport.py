@@ -1,4 +1,4 @@
-"""Fetching from a server or a static site. What comes back is bounded, and not yet believed."""
+"""Fetch from a server or a static site. What comes back is bounded in size, and not yet verified."""
 
 import shutil
 import tempfile
@@ -41,7 +41,7 @@ class Published(ABC):
 
     @abstractmethod
     def get(self, path: str, limit: int = MAX_SMALL_BYTES) -> bytes | None:
-        """None if there is no such file."""
+        """Fetch a small file. None if there is no such file."""
 
     def checkpoint(self) -> bytes:
         return self._required("checkpoint", self.get("checkpoint"))
@@ -64,7 +64,7 @@ class Published(ABC):
 
 
 class Transport(Published):
-    """Raises `Refused`: with the server's own code if it sent one, else as `requests.request` does."""
+    """HTTP access to a server. Raises `Refused` with the server's own code, or else as `requests.request` does."""
 
     def __init__(self, url: str) -> None:
         self.host = requests.host_of(url)
@@ -78,7 +78,7 @@ class Transport(Published):
         return None if reply.status == 404 else self._accepted(reply)
 
     def download(self, path: str, stream: IO[bytes], limit: int) -> bool:
-        """Whether there is such a file."""
+        """Download a file to a stream. Returns whether there is such a file."""
 
         def attempt() -> requests.Reply:
             stream.seek(0)
@@ -98,7 +98,7 @@ class Transport(Published):
             yield stream if self.download(path, stream, room) else None
 
     def post(self, path: str, content: Callable[[], Iterable[bytes]], size: int, media_type: str) -> bytes:
-        """Every write is safe to repeat, so this repeats one whose answer was lost."""
+        """Post a write, and again if the answer is lost: every write is safe to repeat."""
 
         def attempt() -> requests.Reply:
             return requests.request(

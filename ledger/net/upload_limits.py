@@ -1,4 +1,4 @@
-"""How large an upload's parts may be. The client asks too, so that it never commits what it could not open."""
+"""Size limits of an upload's parts. The client checks too, so that it never commits what it could not open."""
 
 from evalledger.schemas.opening import Opening
 from evalledger.schemas.primitives import ListedFile
@@ -22,7 +22,7 @@ def oversize(opening: Opening, rules: Rules) -> str | None:
 
 
 def _largest(file: ListedFile, rules: Rules) -> int:
-    """The server's check reads documents and a table's arrays into memory. All other files it only streams."""
+    """The size limit of one file. The server reads documents and a table's arrays into memory, and streams the rest."""
     if not file.path.startswith(DATA):
         return MAX_DOCUMENT_BYTES
     return task_of(rules).largest_file(rules) or file.size

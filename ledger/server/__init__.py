@@ -1,1 +1,1 @@
-"""A ledger over HTTP. Participants write what they have signed, and everyone reads what is public."""
+"""The HTTP server. Participants write what they have signed, and everyone reads what is public."""

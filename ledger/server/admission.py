@@ -1,8 +1,7 @@
-"""From a signed request to an entry. The life-cycle rules decide; this adds retries and allowances."""
+"""Turn a signed request into an entry. The life-cycle rules decide; this adds retries and rate limits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import msgspec
 
@@ -22,7 +21,7 @@ from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.codec import decode_body
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Write:
     subject: str
     request: SignedRequest
@@ -30,7 +29,7 @@ class Write:
     upload: Upload | None = None
 
 
-class Draft(NamedTuple):
+class Proposal(msgspec.Struct, kw_only=True):
     """The entry that a request asks for. `author` and `commitment` are those of the submission that it concerns."""
 
     state: BenchmarkState
@@ -40,47 +39,47 @@ class Draft(NamedTuple):
     time: str
 
 
-def screen(store: Store, write: Write) -> Draft | int:
-    """What `record` would do now, without the write lock: a draft that the rules admit, or an earlier entry's index."""
+def screen(store: Store, write: Write) -> Proposal | int:
+    """A dry run of `record`, without the write lock: a proposal that the rules admit, or an earlier entry's index."""
     with store.database.snapshot():
-        draft = _draft(store.database, write, store.now)
+        proposal = _proposal(store.database, write, store.now)
         try:
-            admit(draft.state, write.subject, draft.time, draft.body)
+            admit(proposal.state, write.subject, proposal.time, proposal.body)
         except Refused as refusal:
-            return _earlier(store.database, write.subject, draft, refusal)
-    return draft
+            return _earlier(store.database, write.subject, proposal, refusal)
+    return proposal
 
 
 def record(store: Store, transaction: Transaction, write: Write, allowances: Allowances) -> tuple[int, bool]:
     """The index of the request's entry, and whether it is new. Raises `Rejection`, having changed nothing."""
-    draft = _draft(store.database, write, transaction.time_for)
+    proposal = _proposal(store.database, write, transaction.time_for)
     try:
-        transaction.require_plausible_time(draft.state, draft.body)
+        transaction.require_plausible_time(proposal.state, proposal.body)
     except Refused as refusal:
         raise unavailable(refusal) from refusal
-    dues = [] if write.upload else dues_of(draft, write, allowances)  # an upload is charged before it is read
+    dues = [] if write.upload else dues_of(proposal, write, allowances)  # an upload is charged before it is read
     try:
         if write.upload or any(allowance.wait(party) for allowance, party in dues):
-            admit(draft.state, write.subject, draft.time, draft.body)
+            admit(proposal.state, write.subject, proposal.time, proposal.body)
             for allowance, party in dues:
                 allowance.require(party)
         if write.upload:
-            write.upload.shelve(store, public=draft.state.is_public)
-        index = transaction.append(write.subject, draft.body, draft.state).index
+            write.upload.shelve(store, public=proposal.state.is_public)
+        index = transaction.append(write.subject, proposal.body, proposal.state).index
     except Refused as refusal:
-        return _earlier(store.database, write.subject, draft, refusal), False
+        return _earlier(store.database, write.subject, proposal, refusal), False
     for allowance, party in dues:
         allowance.charge(party)
     return index, True
 
 
-def dues_of(draft: Draft, write: Write, allowances: Allowances) -> list[tuple[Allowance, str]]:
-    """Keys cost nothing to make, so under open enrolment a key's first entry is charged to its address too."""
-    known = draft.author in draft.state.enrolled or draft.author in draft.state.sequences
-    return [(allowances.authors, draft.author), *([] if known else [(allowances.newcomers, write.address)])]
+def dues_of(proposal: Proposal, write: Write, allowances: Allowances) -> list[tuple[Allowance, str]]:
+    """The rate limits to charge. Keys are free to make, so a new key's first entry is charged to its address too."""
+    known = proposal.author in proposal.state.enrolled or proposal.author in proposal.state.sequences
+    return [(allowances.authors, proposal.author), *([] if known else [(allowances.newcomers, write.address)])]
 
 
-def _draft(database: Database, write: Write, time_for: Callable[[BenchmarkState], str]) -> Draft:
+def _proposal(database: Database, write: Write, time_for: Callable[[BenchmarkState], str]) -> Proposal:
     request = write.request
     if isinstance(request, SubmissionRequest):
         state = database.state_for_submission(write.subject, request.name, request.author)
@@ -95,7 +94,7 @@ def _draft(database: Database, write: Write, time_for: Callable[[BenchmarkState]
             _require_signed(author, late_message(publication=publication, commitment=commitment), consent)
         late = consent is not None and state.is_closed(time)
         body = Submission(new_nonce(), name, author, sequence, commitment, hash_only, signature, late, None)
-        return Draft(state, body, author, commitment, time)
+        return Proposal(state=state, body=body, author=author, commitment=commitment, time=time)
     target = state.submissions.get(request.submission)
     if target is None:
         raise not_found("submission under that name")
@@ -103,8 +102,14 @@ def _draft(database: Database, write: Write, time_for: Callable[[BenchmarkState]
     if isinstance(request, OpeningRequest):
         message = opening_message(publication=publication, commitment=target.commitment)
         _require_signed(target.author, message, request.signature)
-        return Draft(state, Opened(*about), target.author, target.commitment, time)
-    return Draft(state, Withdrawal(*about, request.reason, request.signature), target.author, target.commitment, time)
+        return Proposal(state=state, body=Opened(*about), author=target.author, commitment=target.commitment, time=time)
+    return Proposal(
+        state=state,
+        body=Withdrawal(*about, request.reason, request.signature),
+        author=target.author,
+        commitment=target.commitment,
+        time=time,
+    )
 
 
 def _require_signed(author: str, message: bytes, signature: str) -> None:
@@ -116,14 +121,14 @@ def _require_signed(author: str, message: bytes, signature: str) -> None:
     raise Rejection(403, "author-signature", "the author's signature does not hold")
 
 
-def _earlier(database: Database, subject: str, draft: Draft, refusal: Refused) -> int:
-    """A refused request is a retry if its very entry is on record. Otherwise the refusal stands."""
+def _earlier(database: Database, subject: str, proposal: Proposal, refusal: Refused) -> int:
+    """The index of the entry that a refused request repeats. If it is no retry, the refusal stands."""
     if refusal.code != "author-signature":
-        body = draft.body
+        body = proposal.body
         # The server chose these, so they are no part of what is repeated.
         chosen = ("nonce", "late") if isinstance(body, Submission) else ("nonce",)
         for index, data in database.bodies_with(getattr(body, "signature", ""), subject, body.name, body.kind):
-            found = decode_body(body.kind, data, draft.state.rules.rules_version)
+            found = decode_body(body.kind, data, proposal.state.rules.rules_version)
             if msgspec.structs.replace(body, **{field: getattr(found, field) for field in chosen}) == found:
                 return index
     raise by_the_rules(refusal) from refusal

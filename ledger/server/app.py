@@ -1,4 +1,4 @@
-"""The ASGI application, and running it."""
+"""Build and run the ASGI application."""
 
 import gc
 import ipaddress
@@ -75,7 +75,7 @@ async def _explain(_request: Request, error: Exception) -> Response:
 
 
 class _Outermost:
-    """What holds for every route: security headers, no caching unless it asks, HEAD, and a count."""
+    """Middleware for every route: security headers, no caching unless it asks, HEAD, and a request count."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._responses = app, metrics.responses

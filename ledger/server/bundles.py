@@ -12,7 +12,7 @@ _PART_BYTES = 256 << 10
 
 
 class Bundle:
-    """A file with no name. It is gone when its last download ends, or when the server does, however that happens."""
+    """A bundle in a nameless file, which is gone when its last download ends, or the server does in any way."""
 
     def __init__(self, store: Store, benchmark: str) -> None:
         self._file = tempfile.TemporaryFile(dir=store.folder)  # noqa: SIM115  # closed with its last reference
@@ -40,6 +40,6 @@ class Bundles:
         return found if found and found.entries >= entries else None
 
     def build(self, store: Store, benchmark: str, entries: int) -> Bundle:
-        """Call it from one thread. Requests that waited behind a build then share its result."""
+        """Build a bundle, from one thread only. Requests that waited behind a build then share its result."""
         self._latest[benchmark] = bundle = self.cached(benchmark, entries) or Bundle(store, benchmark)
         return bundle

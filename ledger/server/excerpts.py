@@ -1,4 +1,4 @@
-"""Reading the log for a client: tiles, and entries with their proofs. None of it costs more as the log grows."""
+"""Read the log for a client: tiles, and entries with their proofs. None of it costs more as the log grows."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -55,7 +55,7 @@ def published(store: Store, benchmark: str) -> BenchmarkState:
 
 
 def artifact(store: Store, benchmark: str, sha256: str) -> IO[bytes]:
-    """Only what the publication names. `sha256` becomes a path only after it has matched one of those."""
+    """Open a file that the publication names. `sha256` becomes a path only after it has matched one of those."""
     state = published(store, benchmark)
     rules = state.rules
     named = (rules.items, rules.frozen, state.publication.body.manifest, *rules.development_truth.values())

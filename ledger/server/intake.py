@@ -1,4 +1,4 @@
-"""Taking in a write: one line of signed JSON and, only once that is admitted, the upload behind it."""
+"""Receive a write: one line of signed JSON and, only once that is admitted, the upload behind it."""
 
 import asyncio
 import shutil
@@ -12,7 +12,7 @@ import msgspec
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from evalledger.ledger.server.admission import Draft, Write, dues_of, screen
+from evalledger.ledger.server.admission import Proposal, Write, dues_of, screen
 from evalledger.ledger.server.limits import Allowances, Limits, party_at
 from evalledger.ledger.server.receipts import receipt_again
 from evalledger.ledger.server.rejections import Rejection, too_large, unavailable
@@ -51,7 +51,7 @@ class Intake:
         self._bytes_promised = 0
 
     async def accept(self, request: Request, benchmark: str, shape: type[SignedRequest]) -> Answer:
-        """Raises `Rejection`. An address that keeps failing is told to wait, yet a sound request from it gets in."""
+        """Record a write, or raise `Rejection`. An address that keeps failing must wait, yet sound requests pass."""
         address, failures = address_of(request), self._allowances.failures
         try:
             answer = await self._accept(request, subject_of(benchmark), shape, address)
@@ -70,27 +70,27 @@ class Intake:
         async with asyncio.timeout(REQUEST_SECONDS):
             line, rest = await _first_line(parts)
         try:
-            write = Write(subject, msgspec.json.decode(line, type=shape), address)
+            write = Write(subject=subject, request=msgspec.json.decode(line, type=shape), address=address)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Rejection(400, "bad-request", f"the request is not valid: {error}") from error
         signed = write.request
         uploads = isinstance(signed, OpeningRequest) or (isinstance(signed, SubmissionRequest) and not signed.hash_only)
         # Requests from an address that keeps failing are judged aside, and take no turn from the writer.
         if uploads or self._allowances.failures.wait(address):
-            draft = await self._readers.run(partial(screen, write=write))
-            if isinstance(draft, int):
-                return Answer(await self._readers.run(partial(receipt_again, index=draft)), False)
+            proposal = await self._readers.run(partial(screen, write=write))
+            if isinstance(proposal, int):
+                return Answer(await self._readers.run(partial(receipt_again, index=proposal)), False)
             if uploads:
-                return await self._accept_upload(write, draft, self._declared_size(request), rest, parts)
+                return await self._accept_upload(write, proposal, self._declared_size(request), rest, parts)
         return await self._sequencer.append(write)
 
     async def _accept_upload(
-        self, write: Write, draft: Draft, size: int, start: bytes, parts: AsyncIterator[bytes]
+        self, write: Write, proposal: Proposal, size: int, start: bytes, parts: AsyncIterator[bytes]
     ) -> Answer:
-        with self._room_for(draft.author, size):
-            for allowance, party in dues_of(draft, write, self._allowances):
+        with self._room_for(proposal.author, size):
+            for allowance, party in dues_of(proposal, write, self._allowances):
                 allowance.spend(party)
-            write.upload = upload = await asyncio.to_thread(Upload, self._vault, draft.author, draft.commitment)
+            write.upload = upload = await asyncio.to_thread(Upload, self._vault, proposal.author, proposal.commitment)
             try:
                 pending = bytearray(start)
                 async with asyncio.timeout(REQUEST_SECONDS + size / SLOWEST_UPLOAD):
@@ -100,13 +100,13 @@ class Intake:
                             await asyncio.to_thread(upload.spool.write, pending)
                             pending.clear()
                 await asyncio.to_thread(upload.spool.write, pending)
-                await self._checkers.run(partial(upload.check, state=draft.state))
+                await self._checkers.run(partial(upload.check, state=proposal.state))
                 return await self._sequencer.append(write)
             finally:
                 await asyncio.to_thread(upload.discard)
 
     def _declared_size(self, request: Request) -> int:
-        """The HTTP parser delivers no more than this."""
+        """The request's declared length. The HTTP parser delivers no more than this."""
         declared, limit = request.headers.get("content-length", ""), self._limits.max_upload_bytes
         if not declared.isdecimal() or "transfer-encoding" in request.headers:
             raise Rejection(411, "length-required", "an upload needs a Content-Length")

@@ -1,4 +1,4 @@
-"""How much, and how often."""
+"""Upload size limits and rate limits."""
 
 import ipaddress
 import threading
@@ -13,7 +13,7 @@ from evalledger.ledger.server.rejections import Rejection
 _BUCKETS_KEPT = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     max_upload_bytes: int
     author_rate: int
@@ -53,7 +53,7 @@ class Allowance:
 
 
 class Allowances:
-    """Only what an author's key has newly signed is charged to it, so nobody else can use up an author's share."""
+    """The rate limits. An author is charged only for what their key newly signed, so others cannot drain their share."""
 
     def __init__(self, limits: Limits) -> None:
         self.authors = Allowance(limits.author_rate, "writes by this key")
@@ -64,7 +64,7 @@ class Allowances:
 
 @lru_cache(4096)
 def party_at(host: str) -> str:
-    """One subscriber usually has a whole /64 of IPv6."""
+    """The party that an address is counted under. One subscriber usually has a whole /64 of IPv6."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

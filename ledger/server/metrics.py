@@ -1,4 +1,4 @@
-"""What Prometheus may scrape. Nothing here says more than the public log does."""
+"""Prometheus metrics. Nothing here says more than the public log does."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 

@@ -1,4 +1,4 @@
-"""Saying no. A client hears what it did wrong; what is wrong with the ledger goes to the organiser's log."""
+"""HTTP errors. A client hears what it did wrong; what is wrong with the ledger goes to the organiser's log."""
 
 import logging
 import math
@@ -43,7 +43,7 @@ def too_large(message: str) -> Rejection:
 
 
 def unavailable(error: BaseException) -> Rejection:
-    """The error's own words may name paths or sealed files, so they stay on this machine."""
+    """Log an error and make a 503. The error's own words may name paths or sealed files, so they are not sent."""
     unforeseen = None if isinstance(error, (EvalLedgerError, OSError, DatabaseError)) else error
     problem = Problem(str(error), remedy=getattr(error, "remedy", None))
     logging.getLogger("evalledger.server").error("error: %s", problem, exc_info=unforeseen)

@@ -1,4 +1,4 @@
-"""Every route. Those under `/api/v1` are for participants; the others are laid out as a static site is."""
+"""The HTTP routes. Those under `/api/v1` are for participants; the others are laid out as a static site is."""
 
 from collections.abc import Callable, Coroutine, Iterator
 from functools import partial
@@ -118,7 +118,7 @@ def add_operations(app: FastAPI, service: Service) -> None:
 
 
 def add_site(app: FastAPI, service: Service) -> None:
-    """Add these last: the pages take every path that is left."""
+    """Add the static site's routes. Call it last: the pages take every path that is left."""
 
     @app.get("/benchmarks/{benchmark}/bundle.zip", responses=replies(_ZIP))
     async def bundle(request: Request, benchmark: str) -> Response:

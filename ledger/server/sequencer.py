@@ -1,4 +1,4 @@
-"""The one writer. Requests that arrive while a transaction commits share the next one."""
+"""The sequencer, the server's one writer. Requests that arrive while a transaction commits share the next one."""
 
 import asyncio
 from collections import deque
@@ -31,7 +31,7 @@ class Sequencer:
         """Whether the last transaction committed."""
 
     async def append(self, write: Write) -> Answer:
-        """Returns once the entry and the pin are durable. Raises `Rejection`."""
+        """Queue a write, and return once its entry and the pin are durable. Raises `Rejection`."""
         if len(self._waiting) >= MAX_WAITING:
             raise Rejection(429, "busy", "too many requests are waiting", "Send it again.", wait=1)
         future = asyncio.get_running_loop().create_future()

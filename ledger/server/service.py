@@ -15,7 +15,7 @@ from evalledger.ledger.store.store import Store
 
 
 class Service:
-    """Each kind of work has its own threads, so a queue of pages or bundles never stands before a submission."""
+    """A running server. Each kind of work has its own threads, so pages and bundles never delay a submission."""
 
     def __init__(self, store: Store, limits: Limits) -> None:
         store.check_head()  # a locked key, or a copy that is behind its pin, is refused now and not at a request

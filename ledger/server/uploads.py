@@ -24,7 +24,7 @@ from evalledger.verify.results.examiner import Examiner
 
 
 class Upload:
-    """Write the bytes to `spool`, then `check`, then `shelve`. `discard` removes whatever was not shelved."""
+    """An upload in progress: write it to `spool`, then `check`, then `shelve`. `discard` removes what is left."""
 
     def __init__(self, vault: Path, author: str, commitment: str) -> None:
         self._author, self._commitment = author, commitment

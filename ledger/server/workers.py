@@ -1,4 +1,4 @@
-"""Threads that each have the ledger open, so that no query, page or upload holds up the event loop."""
+"""Thread pools with an open store for each thread, so that no query, page or upload holds up the event loop."""
 
 import asyncio
 import threading
@@ -16,7 +16,7 @@ from evalledger.schemas.errors import Refused
 
 
 class ServedStore(Store):
-    """Whatever asks this ledger for material gets the public shelf, and never the vault."""
+    """A store whose `material` is the public shelf, and never the vault."""
 
     @cached_property
     def material(self) -> Shelves:

@@ -27,7 +27,7 @@ _WAL, _SHARED_MEMORY = f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
 
 
 def fingerprint(folder: Path) -> list[tuple[int, int, int]]:
-    """Changes with every write. Raises `Malformed` for a pipe or a device, which would block the audit for ever."""
+    """The database files' times, sizes and inodes. Raises `Malformed` for a pipe or device, which would block."""
     found = []
     for name in (FILE_NAME, _WAL, _SHARED_MEMORY, f"{FILE_NAME}-journal"):
         with suppress(FileNotFoundError):
@@ -59,7 +59,7 @@ def at_rest(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def read_only(folder: Path, *, immutable: bool) -> Iterator[Database]:
-    """SQLite makes two files beside a WAL database even to read it, unless told that nobody else has it open."""
+    """Open a database for the audit. Unless it is `immutable`, SQLite makes two files beside it even to read it."""
     with _as_damage(), closing(connect(folder / FILE_NAME, "immutable=1" if immutable else "mode=ro")) as connection:
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
         connection.execute("PRAGMA trusted_schema = OFF")
@@ -126,7 +126,7 @@ class FolderSource:
 
 
 def _integrity_faults(folder: Path, immutable: bool) -> list[str]:
-    """SQLite's own check holds the indexes against the table. It runs beside the replay, on the other core."""
+    """Run SQLite's integrity check of the indexes against the table. It runs beside the replay, on another core."""
     with read_only(folder, immutable=immutable) as database:
         database.connection.execute("PRAGMA cache_size = -65536")
         return [fault for (fault,) in database.connection.execute("PRAGMA integrity_check(10)") if fault != "ok"]

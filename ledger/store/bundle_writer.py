@@ -1,4 +1,4 @@
-"""Writing a bundle: a zip whose bytes depend on nothing but the log, the material and the key."""
+"""Write a bundle: a zip whose bytes depend on nothing but the log, the committed files and the key."""
 
 import hashlib
 import zipfile
@@ -50,7 +50,7 @@ def _write(
     signer: Signer,
     audience: bundle.Audience,
 ) -> None:
-    """A sealed benchmark's commitments open only for an auditor."""
+    """Write the members. A sealed benchmark's openings go only to an auditor."""
     examiner, time = Examiner(state, material), database.last_time(timeline_for(state))
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()

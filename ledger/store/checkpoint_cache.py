@@ -1,4 +1,4 @@
-"""What this machine has seen of other people's logs. It is apart from the pins, and `verify` never trusts it."""
+"""The last checkpoint that this machine saw of each remote log. It is no pin, and `verify` never trusts it."""
 
 import sqlite3
 from contextlib import closing
@@ -19,8 +19,8 @@ class Seen(NamedTuple):
     checkpoint: bytes | None
 
 
-class Memory:
-    """It goes by the key and not by the URL, so a server and its mirrors are held to one history."""
+class CheckpointCache:
+    """The cache for one key. It ignores the URL, so a server and its mirrors are held to one history."""
 
     def __init__(self, home: Path, key: VerifierKey) -> None:
         self.folder, self._key = home / REMOTE, key
@@ -31,7 +31,7 @@ class Memory:
             return self._read(connection)
 
     def replace(self, old: Seen, new: Seen) -> bool:
-        """False if another process has got there first."""
+        """Compare and swap. False if another process has got there first."""
         with closing(self._connect()) as connection, transaction(connection, "IMMEDIATE"):
             if self._read(connection) != old:
                 return False

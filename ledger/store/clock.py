@@ -1,4 +1,4 @@
-"""The time that an entry gets, and the leaps of the clock that need the operator's word.
+"""Timestamps for entries, and the refusal of a clock that has jumped.
 
 Time never decreases on a timeline, so one wrong date in the future stays with it for good.
 """
@@ -29,7 +29,7 @@ def system_clock() -> datetime:
     return datetime.now(UTC)
 
 
-class SettledClock:
+class AcceptedClock:
     """A clock that was accepted at some moment. Time that the process has lived through since then is no leap."""
 
     def __init__(self, clock: Clock) -> None:
@@ -46,13 +46,13 @@ def timeline_for(state: BenchmarkState) -> str:
     return timeline_of(subject_of(state.rules.id), state.rules.rules_version)
 
 
-class Reading:
-    """One look at the clock, held against the log as it was before the entries that get this time."""
+class ClockReading:
+    """One reading of the clock, checked against the log as it was before the entries that get this time."""
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._now = database, clock()
         self._text = format_time(self._now)
-        self._expected = format_time(clock.expected()) if isinstance(clock, SettledClock) else ""
+        self._expected = format_time(clock.expected()) if isinstance(clock, AcceptedClock) else ""
         self._latest = database.last_time()
         self._last: dict[str, str] = {}
 

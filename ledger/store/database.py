@@ -1,4 +1,4 @@
-"""`ledger.db`: its tables, and every way of reading them."""
+"""The SQLite database `ledger.db`: its schema and its queries."""
 
 import os
 import sqlite3
@@ -95,7 +95,7 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
 
 
 def refuse_newer_format(path: Path) -> None:
-    """Look without touching: a connection that may write would fold a newer release's WAL into its database."""
+    """Refuse a newer release's database, read-only: a connection that may write would fold its WAL into it."""
     query = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     with suppress(sqlite3.Error, Malformed), closing(connect(path, query)) as connection:
         Database(connection).check_format()  # damage is reported by whoever opens it next
@@ -136,7 +136,7 @@ class Database:
             self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def require_in_place(self) -> None:
-        """SQLite would go on writing to a file that has been removed, and those entries would be lost with it."""
+        """Refuse a database that was moved or removed. SQLite would go on writing to it, and lose those entries."""
         with suppress(FileNotFoundError):
             if all(os.path.samestat(os.stat(path), status) for path, status in self._opened.items()):
                 return
@@ -158,7 +158,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Every read in the block sees the same log, whoever writes meanwhile."""
+        """A read transaction: every read in the block sees the same log, whoever writes meanwhile."""
         if self.connection.in_transaction:
             yield
         else:
@@ -182,7 +182,7 @@ class Database:
         return size
 
     def last_time(self, timeline: str | None = None) -> str:
-        """Of the last entry, or of the last on one timeline. Empty if there is none."""
+        """The time of the last entry, or of the last on one timeline. Empty if there is none."""
         end = self.size() - 1
         if end < 0:
             return ""
@@ -236,7 +236,7 @@ class Database:
         return count
 
     def count_submissions(self, subject: str) -> int:
-        """The sum of each author's last sequence number, so the cost grows with the authors only."""
+        """Count submissions by summing each author's last sequence number, so the cost grows with the authors only."""
         count: int = self.connection.execute(_SUBMISSIONS, {"subject": subject}).fetchone()[0]
         return count
 
@@ -275,7 +275,7 @@ class Database:
         self.connection.execute(_SET_HEAD, (signed,))
 
     def has_final_score(self, subject: str) -> bool:
-        """Interim scores end with the close, so the latest score tells."""
+        """Whether there is a final score. Interim scores end with the close, so the latest score tells."""
         query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ? AND author IS NULL"
         row = self.connection.execute(f"{query} ORDER BY position DESC LIMIT 1", (Score.kind, subject)).fetchone()
         return bool(row and _entry(*row).body.final)
@@ -297,7 +297,7 @@ class Database:
         return _fold(self.stored_for(subject, name, author))
 
     def state_for_submission(self, subject: str, name: str, author: str) -> BenchmarkState | None:
-        """Less still: just enough to judge a new submission, however often its name has been used."""
+        """Just enough of a benchmark to judge a new submission, however often its name has been used."""
         return _fold(self.connection.execute(_OWNER_SLICE, {"subject": subject, "name": name, "author": author}))
 
     def stored_for(self, subject: str, name: str | None, author: str | None) -> Iterable[tuple[int, bytes, bytes]]:

@@ -1,4 +1,4 @@
-"""A participant's key."""
+"""Create and read a participant's identity, which is their private key."""
 
 import os
 from pathlib import Path

@@ -102,7 +102,7 @@ class Keyring:
 
 
 def new_key(name: str) -> SigningKey:
-    """Raises `BadInput` for a name that a vkey in the record cannot have."""
+    """Generate a signing key. Raises `BadInput` for a name that a vkey in the record cannot have."""
     try:
         key = SigningKey.generate(name)
         msgspec.convert(str(key.verifier), VerifierKeyText)

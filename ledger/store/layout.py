@@ -1,4 +1,4 @@
-"""The names in a ledger's folder, beside the database and the shelves."""
+"""The layout of a ledger's folder and its vault, beside the database and the shelves."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ LAST_BACKUP = "last-backup-elsewhere"
 
 
 def make_vault(folder: Path) -> None:
-    """Every folder is made here and now, so that no later command rests on one that a killed process left unsynced."""
+    """Create the vault with all its folders, so that no later command rests on one that a crash left unsynced."""
     vault = folder / VAULT
     make_folder(vault, 0o700)
     vault.chmod(0o700)

@@ -1,4 +1,4 @@
-"""Which folder a command means."""
+"""Find the ledger's folder that a command means."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Writing a new database, in a place where nobody else looks until it is whole."""
+"""Create a database, in a place where nobody else looks until it is whole."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -17,8 +17,8 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _RETRIES = 4
 
 
-def open_store(url: str) -> S3Store:
-    """The store at `s3://bucket/prefix`. Nothing is contacted yet. Use it inside `store_errors`.
+def open_bucket(url: str) -> S3Store:
+    """A client for `s3://bucket/prefix`. Nothing is contacted yet. Use it inside `bucket_errors`.
 
     Left to itself the client would ask a cloud's metadata service for credentials and take Amazon for the endpoint,
     so both must be in the environment.
@@ -40,7 +40,7 @@ def open_store(url: str) -> S3Store:
     ]
     if problems := problems + list(_endpoint_problems(url, endpoint)):
         raise BadInput(problems)
-    with store_errors(url):
+    with bucket_errors(url):
         return S3Store(
             parts[1],
             prefix=parts[2].strip("/") or None,
@@ -54,7 +54,7 @@ def open_store(url: str) -> S3Store:
 
 
 @contextmanager
-def store_errors(url: str) -> Iterator[None]:
+def bucket_errors(url: str) -> Iterator[None]:
     """Turn the client's errors into `Refused`."""
     try:
         yield

@@ -15,12 +15,13 @@ lazy from platformdirs import user_state_path
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey, parse_vkey
 from evalledger.ledger.store.database import connect, make_durable, transaction
-from evalledger.ledger.system.files import make_folder
+from evalledger.ledger.system.files import PathLike, make_folder
 from evalledger.schemas.errors import Refused
 
 
-def state_folder() -> Path:
-    if home := os.environ.get("LEDGER_HOME"):
+def state_folder(named: PathLike | None = None) -> Path:
+    """The folder of pins and identities: the one named, or `LEDGER_HOME`, or the system's place for state."""
+    if home := named or os.environ.get("LEDGER_HOME"):
         return Path(home)
     return user_state_path("evalledger", appauthor=False)
 
@@ -44,7 +45,7 @@ class PinFile:
 
     @contextmanager
     def locked(self) -> Iterator[tuple[VerifierKey, bytes] | None]:
-        """Yields the pin. An `advance` in the block is durable when the block ends."""
+        """Lock the pin and yield it. An `advance` in the block is durable when the block ends."""
         with transaction(self._connection, "IMMEDIATE"):
             yield _read(self._connection)
 
@@ -56,7 +57,7 @@ class PinFile:
 
 
 def set_pin(path: Path, key: VerifierKey, checkpoint: bytes) -> None:
-    """A ledger's first pin on this machine. One that is already there stays."""
+    """Write a ledger's first pin on this machine. One that is already there stays."""
     with _explained(path), closing(PinFile(path)) as pin, pin.locked() as pinned:
         if pinned is None:
             pin.advance(key, checkpoint)
@@ -70,7 +71,7 @@ def read_pin(path: Path) -> tuple[VerifierKey, bytes] | None:
 
 
 def use_wal(connection: sqlite3.Connection) -> None:
-    """Switching to WAL takes a lock that SQLite does not wait for, so two first users may have to take turns."""
+    """Switch to WAL mode, with retries: SQLite does not wait for the lock that this takes."""
     for _ in range(1000):
         try:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()

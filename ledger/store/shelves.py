@@ -33,6 +33,8 @@ class Artifacts(Protocol):
 
 
 class LocalArtifacts:
+    """Artifacts as files in a folder."""
+
     def __init__(self, shelf: Path) -> None:
         self._shelf = shelf
         self._folder = self.path("_").parent
@@ -51,7 +53,7 @@ class LocalArtifacts:
         return digest
 
     def put_stream(self, stream: IO[bytes], only: str | None = None) -> Digest:
-        """The digest is of the bytes that were written, so a source that changes meanwhile does no harm.
+        """Copy a stream in. The digest is of the bytes written, so a source that changes meanwhile does no harm.
 
         With `only`, bytes that have another SHA-256 are not kept.
         """
@@ -98,6 +100,8 @@ class LocalArtifacts:
 
 
 class Shelf:
+    """A folder of artifacts and openings."""
+
     def __init__(self, folder: Path, artifacts: Artifacts | None = None) -> None:
         self.folder = folder
         self.artifacts = artifacts or LocalArtifacts(folder)

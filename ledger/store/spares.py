@@ -1,4 +1,4 @@
-"""What lets a ledger outlive `git clean`.
+"""Spare copies in the vault, which let a ledger survive `git clean`.
 
 Git leaves alone a folder that is itself a repository, so the vault is made an empty one. The ledger's own folder cannot
 be, or it could never be committed. What the vault needs from there has a second name inside the vault: a hard link,
@@ -51,7 +51,7 @@ def is_behind_spare(folder: Path, database: Database) -> bool:
 
 
 def keep_spares(folder: Path, database: Database) -> None:
-    """Does what it can: a disk that is read-only, or has no hard links, must not stop a command."""
+    """Update the spares where possible: a disk that is read-only, or has no hard links, must not stop a command."""
     if not has_vault(folder):
         return
     with suppress(OSError, sqlite3.Error, EvalLedgerError):  # damage is for the command itself to report

@@ -12,7 +12,7 @@ lazy from difflib import get_close_matches
 import msgspec
 
 from evalledger.commitments.keys import VerifierKey
-from evalledger.ledger.store.clock import Clock, Reading, SettledClock, system_clock, timeline_for
+from evalledger.ledger.store.clock import AcceptedClock, Clock, ClockReading, system_clock, timeline_for
 from evalledger.ledger.store.database import FILE_NAME, Database, connect, make_durable, refuse_newer_format
 from evalledger.ledger.store.keyring import AskPassphrase, Keyring, passphrase_from_environment
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, has_vault, is_exposed, vault_missing
@@ -42,7 +42,7 @@ ALREADY_RECORDED = "This was recorded before, so nothing was added."
 _DISK_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
-class Recorded(msgspec.Struct):
+class Recorded(msgspec.Struct, kw_only=True):
     """The result of an action that appended an entry, with `notes` for its author."""
 
     benchmark: str | None
@@ -110,7 +110,7 @@ class Store:
     @cached_property
     def home(self) -> Path:
         """The folder of pins."""
-        return Path(self._home) if self._home else state_folder()
+        return state_folder(self._home)
 
     @cached_property
     def vault(self) -> Shelf:
@@ -157,8 +157,8 @@ class Store:
 
     def accept_clock(self) -> None:
         """For a process that runs long: refuse a clock that has leapt now, and later only if it leaps again."""
-        Reading(self.database, self.clock).require_plausible_for_all()
-        self.clock = SettledClock(self.clock)
+        ClockReading(self.database, self.clock).require_plausible_for_all()
+        self.clock = AcceptedClock(self.clock)
 
     def state(self, benchmark: str) -> BenchmarkState:
         """A benchmark with all of its submissions."""
@@ -188,7 +188,7 @@ class Store:
         encode_checked(body)
         admit(state, subject_of(benchmark), self.now(state), body)
         if state:
-            Reading(self.database, self.clock).require_plausible(timeline_for(state), state, body)
+            ClockReading(self.database, self.clock).require_plausible(timeline_for(state), state, body)
 
     def append(self, benchmark: str, body: Body, notes: Iterable[str] = ()) -> Recorded:
         with self.transaction() as transaction:

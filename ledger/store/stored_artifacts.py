@@ -18,7 +18,7 @@ lazy from obstore.store import S3Store
 
 from evalledger.commitments.digests import chunks, digest_of_chunks
 from evalledger.ledger.store.layout import STORE_KEY
-from evalledger.ledger.store.objects import open_store, store_errors
+from evalledger.ledger.store.objects import bucket_errors, open_bucket
 from evalledger.ledger.store.shelves import Content
 from evalledger.ledger.system.encryption import decrypt, encrypt, read_identities
 from evalledger.ledger.system.files import write_durably
@@ -43,18 +43,18 @@ class StoredArtifacts:
             name = os.urandom(32).hex() if self._holds(digest) else self._name(digest.sha256)
             large = sealed.tell() > _IN_MEMORY_BYTES
             sealed.seek(0)
-            with store_errors(self._url):
-                self._store.put(name, sealed if large else sealed.read())
+            with bucket_errors(self._url):
+                self._bucket.put(name, sealed if large else sealed.read())
         return digest
 
     def sync(self) -> None:
-        """The store answers a put only once the object is durable."""
+        """Nothing to do: the object store answers a put only once the object is durable."""
 
     def open(self, sha256: str) -> IO[bytes] | None:
         with self._scratch() as sealed:
-            with store_errors(self._url):
+            with bucket_errors(self._url):
                 try:
-                    for part in self._store.get(self._name(sha256)).stream():
+                    for part in self._bucket.get(self._name(sha256)).stream():
                         sealed.write(part)
                 except FileNotFoundError:
                     return None
@@ -85,8 +85,8 @@ class StoredArtifacts:
         return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(self._vault))
 
     @cached_property
-    def _store(self) -> S3Store:
-        return open_store(self._url)
+    def _bucket(self) -> S3Store:
+        return open_bucket(self._url)
 
     @cached_property
     def _identity(self) -> Any:
@@ -96,7 +96,7 @@ class StoredArtifacts:
         return read_identities(self._vault / STORE_KEY)[0]
 
 
-def prepare_store(url: str, vault: Path) -> None:
+def prepare_bucket(url: str, vault: Path) -> None:
     """Make the secret, and find out now if the store cannot be written and read."""
     if not (vault / STORE_KEY).exists():
         write_durably(vault / STORE_KEY, f"{pyrage.x25519.Identity.generate()}\n".encode(), 0o600)

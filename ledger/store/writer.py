@@ -1,4 +1,4 @@
-"""Appending: each transaction checks the head against the pin, asks the rules, and signs a new checkpoint."""
+"""Append to the log: each transaction checks the head against the pin, applies the rules, and signs a checkpoint."""
 
 import os
 import sqlite3
@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from evalledger.commitments import merkle
 from evalledger.commitments.checkpoints import Checkpoint, parse_checkpoint
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import Signer, sign_note
-from evalledger.ledger.store.clock import Clock, Reading, timeline_for
+from evalledger.ledger.store.clock import Clock, ClockReading, timeline_for
 from evalledger.ledger.store.database import FILE_NAME, Database, transaction
 from evalledger.ledger.store.layout import VAULT
 from evalledger.ledger.store.new_database import new_database
@@ -34,7 +36,7 @@ def new_nonce() -> str:
     return os.urandom(16).hex()
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct, kw_only=True):
     """The end of a log that has been checked against its signed checkpoint."""
 
     signed: bytes
@@ -44,7 +46,7 @@ class Head(NamedTuple):
 
 
 class Transaction:
-    """Entries appended here become durable together. A refused one leaves the others as they are."""
+    """A batch of entries that become durable together. A refused one leaves the others as they are."""
 
     def __init__(self, database: Database, head: Head, clock: Clock) -> None:
         self.database, self.prev = database, head.prev
@@ -53,15 +55,15 @@ class Transaction:
         self._ledger = LedgerState(list(head.keys))
 
     @cached_property
-    def _reading(self) -> Reading:
-        return Reading(self.database, self._clock)
+    def _reading(self) -> ClockReading:
+        return ClockReading(self.database, self._clock)
 
     def time_for(self, state: BenchmarkState) -> str:
         """The time that this benchmark's entries get."""
         return self._reading.time_on(timeline_for(state))
 
     def require_plausible_time(self, state: BenchmarkState, body: Body) -> None:
-        """What `append` will ask of the clock, for a caller who has files to write first."""
+        """Run the clock check of `append` early, for a caller who has files to write first."""
         self._reading.require_plausible(timeline_for(state), state, body)
 
     @property
@@ -73,7 +75,7 @@ class Transaction:
         return self._ledger.keys[-1]
 
     def append[B: Body](self, subject: str, body: B, state: BenchmarkState | None = None) -> Entry[B]:
-        """Raises `Refused` if the rules forbid it. `state`, if given, was read for this entry in this transaction."""
+        """Append an entry, or raise `Refused`. `state`, if given, was read for this entry in this transaction."""
         if subject != LEDGER_SUBJECT:
             state = state or self.database.state_for(subject, *lookup_keys(body))
         version = format_of(state, body)
@@ -103,7 +105,7 @@ class Transaction:
         checkpoint = Checkpoint(self.key.name, self.size, self._frontier.root())
         signed = sign_note(checkpoint.text(), [signer]).encode()
         self.database.set_checkpoint(signed)
-        return Head(signed, self._frontier, self.prev, self._ledger.keys)
+        return Head(signed=signed, frontier=self._frontier, prev=self.prev, keys=self._ledger.keys)
 
 
 class Writer:
@@ -120,7 +122,7 @@ class Writer:
 
     @contextmanager
     def transaction(self, *, as_latest: bool = False) -> Iterator[Transaction]:
-        """When the block ends, its entries and their checkpoint are durable, and then the pin is.
+        """A write transaction. When the block ends, its entries and their checkpoint are durable, and then the pin is.
 
         `as_latest` is the operator's word that no copy of the ledger is newer than this one.
         """
@@ -145,7 +147,7 @@ class Writer:
             raise unfinished(self.recorded, f"the pin was not updated: {error}") from error
 
     def _checked_head(self, pinned: bytes | None, as_latest: bool) -> Head:
-        """The key signs nothing on top of entries that it did not sign before, or short of those that it did."""
+        """Read the head. Refuse one with entries that the key did not sign, or short of those that it did."""
         database, head = self._database, self._head
         database.require_in_place()
         signed = database.signed_checkpoint()
@@ -191,13 +193,13 @@ def require_extends(database: Database, size: int, pinned: Checkpoint) -> None:
 def create_log(path: Path, signer: Signer, predecessor: str | None, clock: Clock) -> bytes:
     """Write a database that holds only its genesis, and return its checkpoint."""
     with new_database(path) as database:
-        first = Transaction(database, Head(b"", merkle.Frontier(), ZERO_HASH, []), clock)
+        first = Transaction(database, Head(signed=b"", frontier=merkle.Frontier(), prev=ZERO_HASH, keys=[]), clock)
         first.append(LEDGER_SUBJECT, Genesis(new_nonce(), str(signer.verifier), predecessor))
         return first.sign(signer).signed
 
 
 def encode_checked(body: Body, version: int = FORMAT_VERSION) -> bytes:
-    """Records check their fields when they are read, so nothing is written that would not be read back."""
+    """Encode a body and decode it again, so that nothing is written that could not be read back."""
     try:
         data = encode_body(body)
         decode_body(body.kind, data, version)
@@ -213,7 +215,7 @@ def _read_head(database: Database, signed: bytes) -> Head:
     if frontier.root() != checkpoint.root:
         raise _not_signed()
     last = _proven_header(database, checkpoint.size - 1, checkpoint)
-    return Head(signed, frontier, merkle.leaf_hash(encode_header(last)).hex(), keys)
+    return Head(signed=signed, frontier=frontier, prev=merkle.leaf_hash(encode_header(last)).hex(), keys=keys)
 
 
 def _proven_header(database: Database, index: int, signed: Checkpoint) -> Header:

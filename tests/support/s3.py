@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from evalledger.ledger.store.objects import open_store, store_errors
+from evalledger.ledger.store.objects import bucket_errors, open_bucket
 from evalledger.schemas.errors import Refused
 
 BUCKET = "tests"
@@ -47,7 +47,7 @@ def point_at(endpoint, monkeypatch):
 
 def objects_in(url):
     """Every object under the URL, by name."""
-    store = open_store(url)
+    store = open_bucket(url)
     return {each["path"]: bytes(store.get(each["path"]).bytes()) for each in store.list().collect()}
 
 
@@ -84,10 +84,10 @@ def _takes_objects(server, endpoint):
         while server.poll() is None and time.monotonic() < deadline:
             try:
                 socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))).close()
-                with store_errors(endpoint):
+                with bucket_errors(endpoint):
                     # An administrator's first put makes the bucket. The second waits out the master's fixed warm-up.
                     for name in ("first", "second"):
-                        open_store(f"s3://{BUCKET}").put(name, b"ready")
+                        open_bucket(f"s3://{BUCKET}").put(name, b"ready")
             except OSError, Refused:
                 time.sleep(0.05)
             else:

@@ -1,1 +1,1 @@
-"""Backups: one checked file with all of a ledger, and the way back from it."""
+"""Back up a ledger to one checked file, and restore it."""

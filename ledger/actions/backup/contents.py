@@ -1,4 +1,4 @@
-"""What a backup holds: a zip of the log, of every file that the log calls for, and of the key.
+"""The backup format: a zip of the log, of every file that the log refers to, and of the key.
 
 The log is kept as lines, not as SQLite, so restoring never opens a stranger's database.
 """
@@ -33,7 +33,7 @@ _VERSION = b"1\n"
 
 
 def benchmarks_in(database: Database) -> Iterator[BenchmarkState]:
-    """One at a time, each with its submissions."""
+    """Every benchmark with its submissions, loaded one at a time."""
     return filter(None, (database.state(subject_of(entry.body.rules.id)) for entry in database.publications()))
 
 
@@ -43,7 +43,7 @@ def source_notes(state: BenchmarkState) -> list[str]:
 
 
 def write_contents(stream: IO[bytes], store: Store, key_file: Path, key: bytes) -> None:
-    """Call it in a snapshot. Files are durable before their entries and never change, so they need no lock.
+    """Write the zip, inside a snapshot. Files are durable before their entries and never change, so need no lock.
 
     What is missing or damaged is left for the check that follows to report.
     """
@@ -120,7 +120,7 @@ class BackupSource:
         return self._archive.read(name, limit) if name in self._archive.names else None
 
     def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
-        """Reading a member to its end checks its CRC, which is all that guards those the log does not bind."""
+        """Check the CRC of each unread member, which is all that guards those that the log does not bind."""
         for name in self._archive.names - self._read:
             with findings.catching("member-damaged", file=name), self._archive.open(name) as stream:
                 for _ in chunks(stream):

@@ -1,4 +1,4 @@
-"""Backups, bundles and folders as copies of one log. None is trusted until its log is replayed."""
+"""Open a backup, bundle or folder as a copy of a log. None is trusted until its log is replayed."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -27,9 +27,9 @@ from evalledger.verify.record.artifacts import Material
 _FINDINGS_SHOWN = 5
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Log:
-    """A log that holds together, and is signed by its own last key."""
+    """A log that has been replayed, and is signed by its own last key."""
 
     source: Source
     signed: bytes
@@ -38,7 +38,7 @@ class Log:
     checkpoint_at: Callable[[int], Checkpoint]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Copy:
     name: str
     log: Log | None
@@ -49,14 +49,16 @@ class Copy:
 
 
 def replayed(source: Source) -> Log:
-    """Raises `Malformed`, or `Unsupported` for a later release's entries."""
+    """Replay a copy's log. Raises `Malformed`, or `Unsupported` for a later release's entries."""
     findings = Findings()
     replay = Replay(findings, source.only)
     replay.run(source.entries())
     check_checkpoint(signed := source.checkpoint(), replay, findings)
     if findings.status != "pass":
         raise (Malformed if findings.status == "fail" else Unsupported)(describe(findings.as_list()))
-    return Log(source, signed, replay.size, replay.ledger.keys, replay.checkpoint_at)
+    return Log(
+        source=source, signed=signed, size=replay.size, keys=replay.ledger.keys, checkpoint_at=replay.checkpoint_at
+    )
 
 
 def describe(findings: list[Finding]) -> str:
@@ -66,7 +68,7 @@ def describe(findings: list[Finding]) -> str:
 
 
 def open_copy(path: Path, stack: ExitStack, identities: list[Any], ask: AskPassphrase, scratch: Path) -> Copy:
-    """The copy can be read until `stack` is closed."""
+    """Open a backup, bundle or folder. It can be read until `stack` is closed."""
     if path.is_dir():
         return _open_folder(path, stack)
     if path.exists() and not path.is_file():
@@ -76,9 +78,9 @@ def open_copy(path: Path, stack: ExitStack, identities: list[Any], ask: AskPassp
         archive = stack.enter_context(unwrapped(stream, str(path), identities, ask, scratch))
         if LABEL in archive.names:
             backup = BackupSource(archive)
-            return Copy(str(path), replayed(backup), backup, backup.file)
+            return Copy(name=str(path), log=replayed(backup), material=backup, file=backup.file)
         bundle = BundleSource(archive)
-        return Copy(str(path), replayed(bundle), bundle, lambda _: None)
+        return Copy(name=str(path), log=replayed(bundle), material=bundle, file=lambda _: None)
 
 
 def _open_folder(path: Path, stack: ExitStack) -> Copy:
@@ -97,11 +99,16 @@ def _open_folder(path: Path, stack: ExitStack) -> Copy:
         opened = ExitStack()
         stack.callback(opened.close)
         database = opened.enter_context(read_only(place, immutable=immutable))
-        return Copy(str(path), replayed(FolderSource(place, database, material, "vault", immutable)), material, file)
+        return Copy(
+            name=str(path),
+            log=replayed(FolderSource(place, database, material, "vault", immutable)),
+            material=material,
+            file=file,
+        )
     except (Malformed, Refused) as error:
         if not (folder / VAULT).is_dir():
             raise BadInput(Problem(f"is not a ledger's folder: {error}", str(path))) from error
-        return Copy(str(path), None, material, file)
+        return Copy(name=str(path), log=None, material=material, file=file)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Taking a backup while others write, and checking it before it gets its name."""
+"""Write a backup while others write, and audit it before it gets its name."""
 
 import os
 import tempfile
@@ -23,7 +23,7 @@ from evalledger.verify.audit.steps import AuditOptions, audit
 from evalledger.verify.audit.trust import Trust
 
 
-class BackedUp(msgspec.Struct):
+class BackedUp(msgspec.Struct, kw_only=True):
     out: str
     entries: int
     bytes: int
@@ -76,7 +76,7 @@ def back_up(
             note_backup(vault, size)
     except OSError as error:  # a failing disk is just when a backup must succeed
         notes.append(f"The backup is good, but `ledger status` may not know of it: {error}")
-    return BackedUp(str(out), size, written.st_size, encrypted, notes)
+    return BackedUp(out=str(out), entries=size, bytes=written.st_size, encrypted=encrypted, notes=notes)
 
 
 def _snapshot(stream: IO[bytes], store: Store) -> tuple[int, VerifierKey, bytes]:
@@ -96,7 +96,7 @@ def _snapshot(stream: IO[bytes], store: Store) -> tuple[int, VerifierKey, bytes]
 
 
 def _check(source: BackupSource, key: VerifierKey, allow_damage: bool) -> list[str]:
-    """The audit reads what was written, so it finds the faults of the ledger and of the copying alike."""
+    """Audit the backup as it was written, which finds the faults of the ledger and of the copying alike."""
     with progress("Checking the backup") as advance:
         verdict = audit(source, Trust([key]), AuditOptions(advance=advance))
     if verdict.status == "pass":

@@ -1,4 +1,4 @@
-"""A backup's encryption. `age` and `unzip` alone can undo it.
+"""Encrypt and decrypt a backup. `age` and `unzip` alone can undo it.
 
 For recipients it is one age file. pyrage streams only to keys, so under a passphrase it is a zip of two: the backup,
 encrypted to a new key, and that key under the passphrase.
@@ -24,7 +24,7 @@ _KEY, _PAYLOAD = "key.age", "backup.zip.age"
 
 
 def wrap(plain: IO[bytes], stream: IO[bytes], recipients: Sequence[Any], passphrase: str | None) -> Any:
-    """Returns a key that opens the result. It lets the file be checked, though its recipients' keys are elsewhere."""
+    """Encrypt, and return a key that decrypts, so that the file can be checked without its recipients' keys."""
     own = pyrage.x25519.Identity.generate()
     if passphrase is None:
         encrypt(plain, stream, own.to_public(), *recipients)

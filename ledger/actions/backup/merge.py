@@ -1,4 +1,4 @@
-"""Putting one ledger together from several copies of it."""
+"""Rebuild one ledger from several copies of it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ def rebuild(folder: Path, target: Log, logs: Sequence[Log], copies: Sequence[Cop
 
 
 def recover_key(folder: Path, key: VerifierKey, copies: Sequence[Copy]) -> bool:
-    """Give the newest copy first: the passphrase may have changed."""
+    """Copy the key from the first copy that has it. Give the newest first: the passphrase may have changed."""
     path = Keyring(folder / VAULT / KEYS, lambda: None).path(key)
     for copy in copies:
         with suppress(Malformed):
@@ -72,7 +72,7 @@ def _rows(entries: Iterator[tuple[bytes, bytes]]) -> Iterator[tuple[object, ...]
 
 
 def _gather(folder: Path, state: BenchmarkState, copies: Sequence[Copy]) -> None:
-    """Names come from the log and from openings that it binds, never from a copy. So does what is public."""
+    """Copy a benchmark's files. The log and its openings say which, and what is public; a copy never does."""
     public, sealed = LocalArtifacts(folder), LocalArtifacts(folder / VAULT)
     for sha256 in (digest.sha256 for digest in state.published_artifacts()):
         _fetch(sha256, public, copies)
@@ -97,7 +97,7 @@ def _gather(folder: Path, state: BenchmarkState, copies: Sequence[Copy]) -> None
 
 
 def _fetch(sha256: str, shelf: LocalArtifacts, copies: Sequence[Copy]) -> bool:
-    """From the first copy that has it undamaged."""
+    """Copy an artifact from the first copy that has it undamaged."""
     for copy in copies:
         with suppress(Malformed):
             if not shelf.path(sha256).exists() and (stream := copy.material.artifact(sha256)):

@@ -1,11 +1,10 @@
-"""Restoring a ledger so that it never signs a fork."""
+"""Restore a ledger from a backup, so that it never signs a fork."""
 
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -39,7 +38,7 @@ _WAYS_ON = (
 )
 
 
-class Restored(msgspec.Struct):
+class Restored(msgspec.Struct, kw_only=True):
     ledger: str
     key: str
     entries: int
@@ -49,7 +48,7 @@ class Restored(msgspec.Struct):
     notes: list[str]
 
 
-class Inputs(NamedTuple):
+class Inputs(msgspec.Struct, kw_only=True):
     """The copies to read, the backup first, and what else is known of the ledger."""
 
     paths: Iterable[PathLike]
@@ -60,7 +59,7 @@ class Inputs(NamedTuple):
     home: PathLike | None = None
 
 
-class _Known(NamedTuple):
+class _Known(msgspec.Struct, kw_only=True):
     copies: list[Copy]
     logs: list[Log]
     pinned: bytes | None
@@ -104,7 +103,14 @@ def restore(
         notes.append("Nothing here says whose ledger this is. Compare its key with the one that you published.")
     if not (signs or obstacles):
         notes.append("It will not sign until you say that no copy is newer: ledger restore --latest [--since RECEIPT]")
-    return Restored(str(path), str(target.keys[-1]), target.size, target.size - known.logs[0].size, signs, notes)
+    return Restored(
+        ledger=str(path),
+        key=str(target.keys[-1]),
+        entries=target.size,
+        caught_up=target.size - known.logs[0].size,
+        signs=signs,
+        notes=notes,
+    )
 
 
 def start_successor(
@@ -144,7 +150,7 @@ def _reading(inputs: Inputs, scratch: Path) -> Iterator[_Known]:
         seen = signed_checkpoints(trust, keys, _WAYS_ON)
         seen += [log.signed for log in logs]
         pinned = pin.checkpoint if (pin := trust.pin_for(first.keys[0])) else None
-        known = _Known(copies, logs, pinned, max(filter(None, [pinned, *seen]), key=_size))
+        known = _Known(copies=copies, logs=logs, pinned=pinned, newest=max(filter(None, [pinned, *seen]), key=_size))
         _require_one_history(known, seen)
         yield known
 
@@ -186,7 +192,7 @@ def _audit(staged: Path, target: Log, allow_damage: bool) -> Iterator[str]:
 
 
 def _set_settings_aside(staged: Path, copies: list[Copy]) -> Iterator[str]:
-    """No signature covers the settings, and they name hosts to contact and repositories to write to."""
+    """Save the settings under another name: they are unsigned, and name hosts to contact and repositories to write."""
     data = next(filter(None, (copy.file(SETTINGS) for copy in sorted(copies, key=_age))), None)
     try:
         settings = parse_contract(data, Settings, SETTINGS) if data else Settings()
@@ -201,11 +207,11 @@ def _set_settings_aside(staged: Path, copies: list[Copy]) -> Iterator[str]:
 
 
 def _pin_or_hold(staged: Path, known: _Known, target: Log, signs: bool, home: PathLike | None) -> None:
-    """Only the operator's word makes a pin, since `ledger verify` trusts the key of a pinned ledger."""
+    """Pin a copy that may sign, and put any other on hold, since `ledger verify` trusts a pinned ledger's key."""
     if not signs:
         SigningHold(staged / VAULT).place(known.newest)
         return
-    set_pin(pin_path(Path(home) if home else state_folder(), target.keys[0]), target.keys[-1], target.signed)
+    set_pin(pin_path(state_folder(home), target.keys[0]), target.keys[-1], target.signed)
 
 
 def _age(copy: Copy) -> int:

@@ -1,1 +1,1 @@
-"""Getting outside evidence that a checkpoint existed: from a timestamp authority, a witness or git."""
+"""Get outside evidence that a checkpoint existed, from a timestamp authority, a witness or git."""

@@ -1,4 +1,4 @@
-"""Committing checkpoints to a branch of their own, with git's plumbing.
+"""Commit checkpoints to a branch of their own, with git's plumbing.
 
 HEAD, the index and the working tree are never touched, so no commit hook runs and no staged work can ride along.
 """

@@ -1,4 +1,4 @@
-"""Asking an RFC 3161 authority for a timestamp."""
+"""Ask an RFC 3161 authority for a timestamp."""
 
 import secrets
 

@@ -1,4 +1,4 @@
-"""The log's side of c2sp.org/tlog-witness."""
+"""Ask a witness to cosign a checkpoint (c2sp.org/tlog-witness)."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
 from evalledger.ledger.present.pages.html import Resource
-from evalledger.ledger.store.objects import open_store, store_errors
+from evalledger.ledger.store.objects import bucket_errors, open_bucket
 from evalledger.ledger.system.files import PathLike, make_folder, replacing, sweep, sync_folder, write_durably
 from evalledger.schemas.errors import BadInput, Problem
 
@@ -79,17 +79,17 @@ def _lineage(folder: str) -> list[PurePosixPath]:
 
 class _Bucket:
     def __init__(self, url: str) -> None:
-        self._url, self._store = url, open_store(url)
+        self._url, self._store = url, open_bucket(url)
 
     def read(self, path: str) -> bytes | None:
-        with store_errors(self._url):
+        with bucket_errors(self._url):
             try:
                 return bytes(self._store.get(path).bytes())
             except FileNotFoundError:
                 return None
 
     def taken(self, paths: Collection[str]) -> set[str]:
-        with store_errors(self._url):
+        with bucket_errors(self._url):
             return {found["path"] for batch in self._store.list() for found in batch if found["path"] in paths}
 
     def put(self, path: str, resource: Resource) -> None:
@@ -107,5 +107,5 @@ class _Bucket:
 
     def _upload(self, path: str, content: bytes | IO[bytes], media_type: str) -> None:
         caching = "public, max-age=31536000, immutable" if path.startswith("tile/") else "no-cache"
-        with store_errors(self._url):
+        with bucket_errors(self._url):
             self._store.put(path, content, attributes={"Content-Type": media_type, "Cache-Control": caching})

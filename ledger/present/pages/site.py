@@ -3,14 +3,13 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import msgspec
 
 from evalledger.ledger.present.pages.html import SECURITY_HEADERS, Resource, render
 from evalledger.ledger.present.pages.recent import Recent
 from evalledger.ledger.present.pages.view import PAGE_ROWS, View
-from evalledger.ledger.present.pages.view_cache import Viewer
+from evalledger.ledger.present.pages.view_cache import ViewCache
 from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.entries import Submission
@@ -31,7 +30,7 @@ _OF_BENCHMARK = re.compile(
 )
 
 
-class _Listed(NamedTuple):
+class _Listed(msgspec.Struct, kw_only=True):
     rules: Rules
     phase: str
     published: str
@@ -39,11 +38,11 @@ class _Listed(NamedTuple):
 
 
 class Site:
-    """`trust` names files of roots and policies for anchors. Threads may share a site, but not its ledger object."""
+    """A ledger's pages. `trust` names roots and policies for anchors. Threads may share a site, but not its store."""
 
     def __init__(self, store: Store, trust: Iterable[PathLike] = ()) -> None:
         self._store = store
-        self._viewer = Viewer(store, list(trust))
+        self._views = ViewCache(store, list(trust))
         self._rendered: Recent[tuple[object, ...], Resource] = Recent(CACHED_BYTES, lambda each: len(each.content))
         self._lock = threading.Lock()
 
@@ -62,7 +61,7 @@ class Site:
                 ]
                 return Resource(msgspec.json.encode({"benchmarks": listed}), _JSON)
             match = _OF_BENCHMARK.fullmatch(path)
-            seen = match and self._viewer.look_at(match["id"])
+            seen = match and self._views.look_at(match["id"])
             if not (match and seen):
                 return None
             key = (seen.version, *match.groups())
@@ -77,7 +76,7 @@ class Site:
         for publication in database.publications():
             folder = f"benchmarks/{publication.body.rules.id}"
             with self._lock, database.snapshot():
-                seen = self._viewer.look_at(publication.body.rules.id)
+                seen = self._views.look_at(publication.body.rules.id)
                 assert seen is not None
                 entries, pages = list(seen.view.state.submissions), seen.view.pages
             yield from (f"{folder}/submissions/{entry}.html" for entry in entries)
@@ -92,7 +91,9 @@ class Site:
             rules = publication.body.rules
             count = store.database.count(Submission.kind, subject_of(rules.id))
             state = store.state_for(rules.id)
-            listed.append(_Listed(rules, state.phase(store.now(state)), publication.time, count))
+            listed.append(
+                _Listed(rules=rules, phase=state.phase(store.now(state)), published=publication.time, submissions=count)
+            )
         return listed
 
     def _draw(self, view: View, match: re.Match[str]) -> Resource | None:
@@ -105,7 +106,7 @@ class Site:
             return None
         start = (page - 1) * PAGE_ROWS
         return render(
-            "benchmark.html", origin=self._viewer.origin, view=view, page=page, start=start, stop=start + PAGE_ROWS
+            "benchmark.html", origin=self._views.origin, view=view, page=page, start=start, stop=start + PAGE_ROWS
         )
 
     def _submission(self, view: View, entry: int) -> Resource | None:
@@ -113,7 +114,7 @@ class Site:
         if (submission := state.submissions.get(entry)) is None:
             return None
         if state.is_public and submission.opening != "awaited":
-            examiner = self._viewer.examiner_of(state)
+            examiner = self._views.examiner_of(state)
             predictions = examiner.predictions(submission)
             run, checks = (
                 predictions.declaration.run,
@@ -121,7 +122,7 @@ class Site:
             )
             report = report_of(examiner, submission, len(state.truths), self._store.now(state))
         values = {"submission": submission, "report": report, "run": run, "preflight": checks}
-        return render("submission.html", origin=self._viewer.origin, view=view, **values)
+        return render("submission.html", origin=self._views.origin, view=view, **values)
 
 
 def _table(view: View, suffix: str) -> Resource:

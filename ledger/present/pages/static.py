@@ -1,4 +1,4 @@
-"""Writing a ledger out for a static host: pages, bundles, tiles and the checkpoint, all of one moment."""
+"""Write a static site: pages, bundles, tiles and the checkpoint, all of one moment."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -28,7 +28,7 @@ _BATCH = 128
 _PROBLEMS_SHOWN = 20
 
 
-class WrittenSite(msgspec.Struct):
+class WrittenSite(msgspec.Struct, kw_only=True):
     out: str
     entries: int
     benchmarks: list[str]
@@ -36,7 +36,7 @@ class WrittenSite(msgspec.Struct):
     refreshed: bool
 
 
-class _Inventory(msgspec.Struct):
+class _Inventory(msgspec.Struct, kw_only=True):
     """Whose site this is, how far its log has come, and which files are ours to replace."""
 
     first_key: str
@@ -46,7 +46,7 @@ class _Inventory(msgspec.Struct):
 
 
 def write_site(ledger: HasStore, out: PathLike, *, trust: Iterable[PathLike] = ()) -> WrittenSite:
-    """`out` is a folder or `s3://bucket/prefix`. Only files that an earlier call wrote for this ledger are replaced."""
+    """Write the site to a folder or `s3://bucket/prefix`. Only files of this ledger's earlier site are replaced."""
     store = ledger.store
     site, destination, database = Site(store, trust), destination_at(out), store.database
     store.check_head()  # a copy that is behind its pin would publish a history that leaves entries out
@@ -67,7 +67,9 @@ def write_site(ledger: HasStore, out: PathLike, *, trust: Iterable[PathLike] = (
         _require_none(sorted(taken - ours), str(out))
 
         # The names are claimed first, so that a run which is cut short can be run again.
-        inventory = _Inventory(first_key, checkpoint.size, checkpoint.root.hex(), sorted(ours | wanted))
+        inventory = _Inventory(
+            first_key=first_key, size=checkpoint.size, root=checkpoint.root.hex(), files=sorted(ours | wanted)
+        )
         destination.put(INVENTORY, Resource(msgspec.json.encode(inventory), "application/json"))
         destination.sync()
         new_tiles = sorted(tiles.keys() - taken)
@@ -80,7 +82,9 @@ def write_site(ledger: HasStore, out: PathLike, *, trust: Iterable[PathLike] = (
         destination.sync()
         destination.put(CHECKPOINT, Resource(database.signed_checkpoint(), "text/plain; charset=utf-8"))
         destination.sync()
-    return WrittenSite(str(out), checkpoint.size, benchmarks, len(wanted), bool(ours))
+    return WrittenSite(
+        out=str(out), entries=checkpoint.size, benchmarks=benchmarks, files=len(wanted), refreshed=bool(ours)
+    )
 
 
 def _files_of_ours(destination: Destination, database: Database, first_key: str, out: str) -> set[str]:
@@ -108,7 +112,7 @@ def _require_none(foreign: list[str], out: str) -> None:
 
 
 def _require_distinct(benchmarks: list[str], out: str) -> None:
-    """Most disks of macOS and Windows would give these one folder, and one benchmark the other's results."""
+    """Refuse ids that would share a folder, and so their results, on most disks of macOS and Windows."""
     if sys.platform == "linux" or "://" in out:
         return
     seen: dict[str, str] = {}
@@ -119,7 +123,7 @@ def _require_distinct(benchmarks: list[str], out: str) -> None:
 
 
 def _put_all(destination: Destination, label: str, paths: Sequence[str], get: Callable[[str], Resource | None]) -> None:
-    """This thread reads the database, while others wait for the disk or the network."""
+    """Write many files. This thread reads the database, while others wait for the disk or the network."""
     with ThreadPoolExecutor(_WRITERS) as pool, progress(label, len(paths)) as advance:
         for start in range(0, len(paths), _BATCH):
             batch = ((path, get(path)) for path in paths[start : start + _BATCH])

@@ -1,7 +1,8 @@
-"""Keeping views of a ledger's benchmarks up to date, at a cost that follows what is new in the log."""
+"""A cache of benchmarks' views, kept up to date at a cost that follows what is new in the log."""
 
 from functools import cached_property
-from typing import NamedTuple
+
+import msgspec
 
 from evalledger.ledger.inputs.trust_files import load_trust
 from evalledger.ledger.present.pages.recent import Recent
@@ -23,7 +24,7 @@ CACHED_ROWS = 50_000
 _ROWS_FOR_RULES = 100  # what a benchmark weighs with no submissions
 
 
-class Seen(NamedTuple):
+class Seen(msgspec.Struct, kw_only=True):
     view: View
     version: tuple[int, str]
     """Changes whenever the view does."""
@@ -31,8 +32,8 @@ class Seen(NamedTuple):
     """How much of the log has been read."""
 
 
-class Viewer:
-    """Call it inside a snapshot, from one thread at a time. A view holds until its benchmark is looked at again."""
+class ViewCache:
+    """The cache. Use it in a snapshot, one thread at a time. A view holds until its benchmark is looked at again."""
 
     def __init__(self, store: Store, trust: list[PathLike]) -> None:
         self._store, self._database = store, store.database
@@ -56,7 +57,7 @@ class Viewer:
             state, added = seen.view.state, self._database.count_since(seen.size, subject)
             quiet = not added and not self._database.count_since(seen.size, LEDGER_SUBJECT)
             if quiet and state.phase(self._store.now(state)) == seen.version[1]:
-                self._seen.put(benchmark, seen._replace(size=size))
+                self._seen.put(benchmark, msgspec.structs.replace(seen, size=size))
                 return seen
             for _, entry in self._database.entries(subject, last=added):
                 state.apply(entry)
@@ -70,12 +71,12 @@ class Viewer:
         others = self._database.of_kind(Rotation.kind, LEDGER_SUBJECT)
         if any(each.opening == "too-late" for each in state.submissions.values()):
             others += self._database.of_kind(Opened.kind, subject)
-        seen = Seen(View(state, board, anchors, others), (size, board.phase), size)
+        seen = Seen(view=View(state, board, anchors, others), version=(size, board.phase), size=size)
         self._seen.put(benchmark, seen)
         return seen
 
     def examiner_of(self, state: BenchmarkState) -> Examiner:
-        """Only the latest is kept, since it may hold a whole truth in memory."""
+        """The benchmark's examiner. Only the latest is kept, since it may hold a whole truth in memory."""
         if self._examiner is None or self._examiner.state is not state:
             self._examiner = Examiner(state, self._store.public)
         return self._examiner

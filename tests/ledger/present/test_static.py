@@ -12,7 +12,7 @@ from evalledger.ledger import BadInput, Ledger, Refused, verify
 from evalledger.ledger.present.pages import destinations, static
 from evalledger.ledger.present.pages.site import Site
 from evalledger.ledger.present.pages.static import write_site
-from evalledger.ledger.store.objects import open_store
+from evalledger.ledger.store.objects import open_bucket
 from evalledger.verify.record.artifacts import decode_opening
 from support.loopback import loopback
 from support.pages import IDS, Page, answers, contest, finish
@@ -178,7 +178,7 @@ def test_ids_that_differ_in_case_are_refused_where_they_would_collide(monkeypatc
 
 def test_a_bucket_gets_the_same_files_with_their_types(ledger, cli, bucket):  # noqa: F811
     contest(ledger, {"a": 10}, reveal=False)
-    store = open_store(bucket)
+    store = open_bucket(bucket)
     store.put("index.html", b"mine")
     assert "never overwritten" in cli("site", "--out", bucket, expect=2).err
     assert objects_in(bucket) == {"index.html": b"mine"}

@@ -93,7 +93,9 @@ def test_backups_taken_while_another_writes_and_rotates_are_whole():
             sizes.append(making.back_up(ledger, f"backup{len(sizes)}").entries)
         assert ledger.store.database.size() == 28
     assert sizes[0] < 28
-    assert restore(Inputs([f"backup{len(sizes) // 2}"]), "again", read_only=True).entries == sizes[len(sizes) // 2]
+    assert (
+        restore(Inputs(paths=[f"backup{len(sizes) // 2}"]), "again", read_only=True).entries == sizes[len(sizes) // 2]
+    )
 
 
 def test_a_backup_that_was_written_wrong_is_not_kept(refused, monkeypatch):
@@ -139,7 +141,7 @@ def test_status_says_when_salts_or_the_key_are_in_one_place(cli, monkeypatch):
 
 def test_a_changed_byte_is_refused_or_changes_nothing(cli, files_in):
     cli("backup", "--out", "backup")
-    restore(Inputs(["backup"]), "good")
+    restore(Inputs(paths=["backup"]), "good")
     data, chance, refusals = Path("backup").read_bytes(), random.Random(1), 0
 
     def held(folder):
@@ -149,7 +151,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing(cli, files_in):
     for at in chance.sample(range(len(data)), 60):
         Path("changed").write_bytes(data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :])
         try:
-            restore(Inputs(["changed"]), f"at{at}")
+            restore(Inputs(paths=["changed"]), f"at{at}")
         except EvalLedgerError:
             refusals += 1
             assert not Path(f"at{at}").exists()

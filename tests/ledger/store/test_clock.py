@@ -103,7 +103,7 @@ def test_closing_and_scoring_after_the_deadline_ask_nothing(ledger, clock, last,
 
 
 def test_a_format_1_benchmark_is_closed_by_no_leap_unasked():
-    restore(Inputs([Path(__file__).parents[2] / "golden/format-1/early.backup"]), latest=True)
+    restore(Inputs(paths=[Path(__file__).parents[2] / "golden/format-1/early.backup"]), latest=True)
     clock = Calendar(datetime(2025, 3, 2, tzinfo=UTC))  # its deadline is day 30 too
     with Ledger(clock=clock) as ledger:
         clock.day = 60

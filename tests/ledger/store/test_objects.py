@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from evalledger.ledger.store.objects import open_store, store_errors
+from evalledger.ledger.store.objects import bucket_errors, open_bucket
 from evalledger.schemas.errors import BadInput, Refused, Unsupported
 from support.s3 import objects_in, point_at
 
@@ -18,33 +18,33 @@ def no_client(monkeypatch):
 def test_nothing_is_left_to_the_clients_defaults(no_client, monkeypatch, name):
     monkeypatch.delenv(name)
     with pytest.raises(BadInput, match=name):
-        open_store("s3://bucket/prefix")
+        open_bucket("s3://bucket/prefix")
 
 
 @pytest.mark.parametrize("url", ["bucket", "file:///tmp", "s3://", "s3://bucket/../up", "s3://me:pw@bucket/a"])
 def test_other_addresses_are_refused(no_client, url):
     with pytest.raises(BadInput, match="s3://bucket/prefix"):
-        open_store(url)
+        open_bucket(url)
 
 
 def test_plain_http_is_for_loopback_only(no_client, monkeypatch):
     monkeypatch.setattr("evalledger.ledger.store.objects._LOOPBACK", ())
     with pytest.raises(BadInput, match="not encrypted"):
-        open_store("s3://bucket")
+        open_bucket("s3://bucket")
 
 
 def test_the_missing_extra_is_named(no_client, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     with pytest.raises(Unsupported, match=r"evalledger\[s3\]"):
-        open_store("s3://bucket")
+        open_bucket("s3://bucket")
 
 
 def test_objects_come_back_from_a_real_server(bucket):
-    open_store(f"{bucket}/deeper/").put("a/b", b"content")
+    open_bucket(f"{bucket}/deeper/").put("a/b", b"content")
     assert objects_in(bucket) == {"deeper/a/b": b"content"}
 
 
 def test_wrong_credentials_are_a_refusal(bucket, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
-    with pytest.raises(Refused, match="cannot be used"), store_errors(bucket):
-        open_store(bucket).put("a", b"content")
+    with pytest.raises(Refused, match="cannot be used"), bucket_errors(bucket):
+        open_bucket(bucket).put("a", b"content")

@@ -6,7 +6,7 @@ import pytest
 
 from evalledger.commitments.digests import digest_of, sha256_hex
 from evalledger.ledger.api import Ledger
-from evalledger.ledger.store.objects import open_store
+from evalledger.ledger.store.objects import open_bucket
 from support.s3 import objects_in, point_at
 
 
@@ -79,7 +79,7 @@ def test_a_backup_holds_the_stores_files(cli, stored, no_store):
 
 def test_damaged_objects_stop_the_reveal(cli, bucket, stored):
     for name, data in objects_in(bucket).items():
-        open_store(bucket).put(name, data[:-1])
+        open_bucket(bucket).put(name, data[:-1])
     assert "cannot be decrypted" in cli("reveal", "b", "--yes", expect=1).err
     assert cli("status", "--json").json["benchmarks"][0]["phase"] == "closed"
 
