@@ -3,33 +3,31 @@
 from pathlib import Path
 from typing import Self
 
-from evalledger.ledger.actions.amend import amend
-from evalledger.ledger.actions.anchor import anchor, anchor_from_now_on
-from evalledger.ledger.actions.anchor_files import accept_reply, timestamp_request, witness_request
-from evalledger.ledger.actions.check import check, sample
-from evalledger.ledger.actions.close import close
-from evalledger.ledger.actions.confirm_latest import confirm_latest
-from evalledger.ledger.actions.enrol import enrol
-from evalledger.ledger.actions.export import export, export_for_auditor
-from evalledger.ledger.actions.keys import protect_key, rotate_key
-from evalledger.ledger.actions.log import log, show
-from evalledger.ledger.actions.mishaps import disclose, disqualify, extend, withdraw
-from evalledger.ledger.actions.prove import prove
-from evalledger.ledger.actions.publish import publish
-from evalledger.ledger.actions.results import compare, leaderboard, report, rows
-from evalledger.ledger.actions.reveal import reveal
-from evalledger.ledger.actions.score import score
-from evalledger.ledger.actions.status import status
-from evalledger.ledger.actions.submit import commit_failure, commit_predictions
-from evalledger.ledger.actions.truth import commit_truth
 from evalledger.ledger.store.clock import Clock, system_clock
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.store import Store
-from evalledger.ledger.system.facade import Methods
+from evalledger.ledger.system.facade import Action
 from evalledger.ledger.system.files import PathLike
+lazy from evalledger.ledger.actions.amend import amend
+lazy from evalledger.ledger.actions.anchor import anchor, anchor_from_now_on
+lazy from evalledger.ledger.actions.anchor_files import accept_reply, timestamp_request, witness_request
+lazy from evalledger.ledger.actions.check import check, sample
+lazy from evalledger.ledger.actions.close import close
+lazy from evalledger.ledger.actions.confirm_latest import confirm_latest
+lazy from evalledger.ledger.actions.enrol import enrol
+lazy from evalledger.ledger.actions.export import export, export_for_auditor
 lazy from evalledger.ledger.actions.init import init
-
-_action = Methods[Store](lambda ledger: ledger.store)
+lazy from evalledger.ledger.actions.keys import protect_key, rotate_key
+lazy from evalledger.ledger.actions.log import log, show
+lazy from evalledger.ledger.actions.mishaps import disclose, disqualify, extend, withdraw
+lazy from evalledger.ledger.actions.prove import prove
+lazy from evalledger.ledger.actions.publish import publish
+lazy from evalledger.ledger.actions.results import compare, leaderboard, report, rows
+lazy from evalledger.ledger.actions.reveal import reveal
+lazy from evalledger.ledger.actions.score import score
+lazy from evalledger.ledger.actions.status import status
+lazy from evalledger.ledger.actions.submit import commit_failure, commit_predictions
+lazy from evalledger.ledger.actions.truth import commit_truth
 
 
 class Ledger:
@@ -38,6 +36,8 @@ class Ledger:
     Actions return once their entry is durable. They raise `BadInput` or `Refused`, having recorded nothing.
     Use one object per thread. Any number of threads and processes may have the same ledger open.
     """
+
+    _TARGET = "store"
 
     def __init__(
         self,
@@ -85,45 +85,45 @@ class Ledger:
         """The current public key, as a vkey."""
         return self.store.key
 
-    disconnect = _action(Store.disconnect)
-    rotate_key = _action(rotate_key)
-    protect_key = _action(protect_key)
-    confirm_latest = _action(confirm_latest)
+    disconnect = Action(lambda: Store.disconnect)
+    rotate_key = Action(lambda: rotate_key)
+    protect_key = Action(lambda: protect_key)
+    confirm_latest = Action(lambda: confirm_latest)
 
     # A benchmark's life
-    publish = _action(publish)
-    enrol = _action(enrol)
-    commit_truth = _action(commit_truth)
-    sample = _action(sample)
-    check = _action(check)
-    commit_predictions = _action(commit_predictions)
-    commit_failure = _action(commit_failure)
-    close = _action(close)
-    score = _action(score)
-    reveal = _action(reveal)
-    export = _action(export)
-    export_for_auditor = _action(export_for_auditor)
+    publish = Action(lambda: publish)
+    enrol = Action(lambda: enrol)
+    commit_truth = Action(lambda: commit_truth)
+    sample = Action(lambda: sample)
+    check = Action(lambda: check)
+    commit_predictions = Action(lambda: commit_predictions)
+    commit_failure = Action(lambda: commit_failure)
+    close = Action(lambda: close)
+    score = Action(lambda: score)
+    reveal = Action(lambda: reveal)
+    export = Action(lambda: export)
+    export_for_auditor = Action(lambda: export_for_auditor)
 
     # Mishaps
-    withdraw = _action(withdraw)
-    disqualify = _action(disqualify)
-    extend = _action(extend)
-    disclose = _action(disclose)
-    amend = _action(amend)
+    withdraw = Action(lambda: withdraw)
+    disqualify = Action(lambda: disqualify)
+    extend = Action(lambda: extend)
+    disclose = Action(lambda: disclose)
+    amend = Action(lambda: amend)
 
     # Outside evidence
-    anchor = _action(anchor)
-    anchor_from_now_on = _action(anchor_from_now_on)
-    timestamp_request = _action(timestamp_request)
-    witness_request = _action(witness_request)
-    accept_reply = _action(accept_reply)
-    prove = _action(prove)
+    anchor = Action(lambda: anchor)
+    anchor_from_now_on = Action(lambda: anchor_from_now_on)
+    timestamp_request = Action(lambda: timestamp_request)
+    witness_request = Action(lambda: witness_request)
+    accept_reply = Action(lambda: accept_reply)
+    prove = Action(lambda: prove)
 
     # Reading
-    leaderboard = _action(leaderboard)
-    report = _action(report)
-    rows = _action(rows)
-    compare = _action(compare)
-    status = _action(status)
-    log = _action(log)
-    show = _action(show)
+    leaderboard = Action(lambda: leaderboard)
+    report = Action(lambda: report)
+    rows = Action(lambda: rows)
+    compare = Action(lambda: compare)
+    status = Action(lambda: status)
+    log = Action(lambda: log)
+    show = Action(lambda: show)

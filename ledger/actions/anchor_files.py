@@ -17,7 +17,6 @@ lazy from evalledger.ledger.net.anchors import witnesses
 lazy from evalledger.verify.common.json_input import parse_contract
 
 _REQUESTS = "anchor-requests.json"
-
 _REQUESTS_KEPT = 100
 
 
@@ -62,10 +61,9 @@ def accept_reply(store: Store, reply: bytes, *, witness_key: str | None = None) 
         try:
             if method == "rfc3161":
                 timestamps.check_reply(reply, checkpoint.text().encode(), nonce=request.nonce)
-            evidence = to_base64(reply) if method == "rfc3161" else None
-            evidence = evidence or witnesses.checked_cosignatures(
-                reply, signed_checkpoint_at(store, request.size), keys
-            )
+                evidence = to_base64(reply)
+            else:
+                evidence = witnesses.checked_cosignatures(reply, signed_checkpoint_at(store, request.size), keys)
         except (Malformed, Refused) as error:
             cause = error
         else:

@@ -13,8 +13,8 @@ from evalledger.ledger.store.writer import new_nonce
 from evalledger.ledger.system.files import PathLike, new_output, require_new
 from evalledger.schemas.bundle import Audience
 from evalledger.schemas.entries import Disclosure
-from evalledger.verify.lifecycle.state import Phase
-lazy from evalledger.ledger.store.bundle_writer import write_bundle
+from evalledger.verify.lifecycle.state import BenchmarkState, Phase
+lazy from evalledger.ledger.store.bundle_writer import write_latest_bundle
 lazy from evalledger.ledger.system.encryption import encrypt, parse_recipient
 
 
@@ -40,19 +40,8 @@ def export(store: Store, benchmark: str, out: PathLike, *, anchor: bool = True) 
     outage = "Nothing was exported. Try again, or go on without an anchor with: ledger export --no-anchor"
     with new_output(Path(out)) as stream:
         notes = anchor_standings(store, benchmark, outage) if anchor else []
-        store.check_head()  # a copy that is behind its pin would export a history that leaves entries out
-        state, checkpoint = write_bundle(store, stream, benchmark, store.material)
-    phase = state.phase(store.now(state))
-    return Exported(
-        benchmark=benchmark,
-        out=str(out),
-        phase=phase,
-        audience="public",
-        opened=state.is_public,
-        entries=checkpoint.size,
-        key=store.key,
-        notes=notes,
-    )
+        state, checkpoint = write_latest_bundle(store, stream, benchmark, store.material)
+    return _exported(store, state, out, "public", checkpoint.size, notes)
 
 
 def export_for_auditor(
@@ -73,17 +62,22 @@ def export_for_auditor(
     if anchor:
         notes += anchor_standings(store, benchmark, "The disclosure is recorded. Try again, or give --no-anchor.")
     with tempfile.TemporaryFile(dir=store.folder / VAULT) as plain, new_output(Path(out)) as stream:
-        store.check_head()
-        state, checkpoint = write_bundle(store, plain, benchmark, store.material, "auditor")
+        state, checkpoint = write_latest_bundle(store, plain, benchmark, store.material, "auditor")
         plain.seek(0)
         encrypt(plain, stream, auditor)
+    return _exported(store, state, out, "auditor", checkpoint.size, notes)
+
+
+def _exported(
+    store: Store, state: BenchmarkState, out: PathLike, audience: Audience, entries: int, notes: list[str]
+) -> Exported:
     return Exported(
-        benchmark=benchmark,
+        benchmark=state.rules.id,
         out=str(out),
         phase=state.phase(store.now(state)),
-        audience="auditor",
-        opened=True,
-        entries=checkpoint.size,
+        audience=audience,
+        opened=state.is_public or audience == "auditor",
+        entries=entries,
         key=store.key,
         notes=notes,
     )

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from evalledger.ledger.store.clock import Clock, system_clock
-from evalledger.ledger.store.database import FILE_NAME, StorageError
+from evalledger.ledger.store.database import FILE_NAME
+from evalledger.ledger.store.errors import StorageError
 from evalledger.ledger.store.keyring import Keyring, new_key, require_passphrase
 from evalledger.ledger.store.layout import KEYS, SETTINGS, STORE_KEY, VAULT, make_vault
 from evalledger.ledger.store.location import named_folder

@@ -25,7 +25,6 @@ from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_label, task_of
 
 _SALTED = [body.kind for body in (TruthSeal, Amendment, Opened, Score, Submission)]
-
 _RESTORE = "ledger restore --help"
 
 
@@ -54,6 +53,7 @@ class Status(msgspec.Struct, kw_only=True):
 
 
 def status(store: Store, benchmark: str | None = None) -> Status:
+    """The log's size and root, and the phase and next step of one benchmark or of all."""
     with store.database.snapshot():
         checkpoint = store.database.checkpoint()
         states = [store.state_for(benchmark)] if benchmark else list(store.states())

@@ -16,7 +16,6 @@ lazy from evalledger.ledger.inputs.settled import Settled
 lazy from evalledger.verify.results.examiner import Examiner
 
 _REVEALED_ELSEWHERE = "its truth is revealed in another benchmark of this ledger"
-
 MOST = 0.5
 
 

@@ -13,9 +13,9 @@ lazy from importlib.metadata import version
 import typer
 
 from evalledger.ledger.present.terminal import output
+from evalledger.ledger.store.errors import DatabaseError
 from evalledger.ledger.system import progress
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem, Refused, Unsupported
-lazy from evalledger.ledger.store.database import DatabaseError
 
 # Each name is a function, or a group's `typer.Typer`, in the module beside it. Only the one that runs is imported.
 COMMANDS = {
@@ -105,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if sys.stderr.isatty():
         progress.display.set(output.progress_bar)
     try:
-        build_app(words[0] if words and words[0] in _NAMES else None)(arguments, prog_name="ledger")
+        build_app(words[0] if words and words[0] in (*_NAMES, "--version") else None)(arguments, prog_name="ledger")
     except (EvalLedgerError, OSError, DatabaseError) as error:
         sys.exit(_report(_as_ledger_error(error), as_json="--json" in arguments))
 

@@ -21,7 +21,6 @@ from evalledger.verify.record.artifacts import encode_opening
 from evalledger.verify.record.codec import Entry, subject_of
 
 _ROUTES = {SubmissionRequest: "submissions", OpeningRequest: "openings", WithdrawalRequest: "withdrawals"}
-
 _UNANSWERED = ("unreachable", "timed-out", "bad-reply", "unavailable")
 
 

@@ -2,18 +2,16 @@
 
 from typing import Self
 
-from evalledger.ledger.client.bundles import export, leaderboard
-from evalledger.ledger.client.check import check, sample
 from evalledger.ledger.client.connection import Connection
-from evalledger.ledger.client.openings import open_submissions
-from evalledger.ledger.client.status import status
-from evalledger.ledger.client.submit import commit_predictions
-from evalledger.ledger.client.withdraw import withdraw
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
-from evalledger.ledger.system.facade import Methods
+from evalledger.ledger.system.facade import Action
 from evalledger.ledger.system.files import PathLike
-
-_action = Methods[Connection](lambda remote: remote.connection)
+lazy from evalledger.ledger.client.bundles import export, leaderboard
+lazy from evalledger.ledger.client.check import check, sample
+lazy from evalledger.ledger.client.openings import open_submissions
+lazy from evalledger.ledger.client.status import status
+lazy from evalledger.ledger.client.submit import commit_predictions
+lazy from evalledger.ledger.client.withdraw import withdraw
 
 
 class Remote:
@@ -22,6 +20,8 @@ class Remote:
     Nothing the server sends is used unless it is proven under `key`, in the one history that this machine has seen.
     Use one object per thread. Its methods are named as those of `Ledger`.
     """
+
+    _TARGET = "connection"
 
     def __init__(
         self,
@@ -48,11 +48,11 @@ class Remote:
         """The identity's public key, as a vkey."""
         return self.connection.author
 
-    status = _action(status)
-    sample = _action(sample)
-    check = _action(check)
-    commit_predictions = _action(commit_predictions)
-    open = _action(open_submissions)
-    withdraw = _action(withdraw)
-    leaderboard = _action(leaderboard)
-    export = _action(export)
+    status = Action(lambda: status)
+    sample = Action(lambda: sample)
+    check = Action(lambda: check)
+    commit_predictions = Action(lambda: commit_predictions)
+    open = Action(lambda: open_submissions)
+    withdraw = Action(lambda: withdraw)
+    leaderboard = Action(lambda: leaderboard)
+    export = Action(lambda: export)

@@ -30,7 +30,6 @@ lazy from evalledger.ledger.inputs.readers import require_scorable
 lazy from evalledger.ledger.inputs.submission_check import loaded_card
 
 _REQUEST_BYTES = 2048
-
 _NOT_RECORDED = ("sequence-replayed", "late-undeclared", "replacement-closed", "too-many-submissions", "name-taken")
 
 

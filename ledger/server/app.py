@@ -18,7 +18,7 @@ from evalledger.ledger.server.limits import Limits
 from evalledger.ledger.server.metrics import Metrics
 from evalledger.ledger.server.rejections import Rejection, unavailable
 from evalledger.ledger.server.service import Service
-from evalledger.ledger.store.database import DatabaseError
+from evalledger.ledger.store.errors import DatabaseError
 from evalledger.ledger.store.store import Store
 from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem
 

@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 
-from evalledger.ledger.store.bundle_writer import write_bundle
+from evalledger.ledger.store.bundle_writer import write_latest_bundle
 from evalledger.ledger.store.store import Store
 
 _PART_BYTES = 256 << 10
@@ -17,8 +17,7 @@ class Bundle:
     def __init__(self, store: Store, benchmark: str) -> None:
         self._file = tempfile.TemporaryFile(dir=store.folder)  # noqa: SIM115  # closed with its last reference
         weakref.finalize(self, self._file.close)
-        store.check_head()  # a copy that is behind its pin would serve a history that leaves entries out
-        self.entries = write_bundle(store, self._file, benchmark, store.public)[1].size
+        self.entries = write_latest_bundle(store, self._file, benchmark, store.public)[1].size
         self.size = self._file.tell()
         self._lock = threading.Lock()
 

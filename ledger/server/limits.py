@@ -53,7 +53,7 @@ class Allowance:
 
 
 class Allowances:
-    """The rate limits. An author is charged only for what their key newly signed, so others cannot drain their share."""
+    """The rate limits. Authors are charged only for what they newly signed, so others cannot use up their share."""
 
     def __init__(self, limits: Limits) -> None:
         self.authors = Allowance(limits.author_rate, "writes by this key")

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import Response
 
 from evalledger.ledger.net.messages import for_participant
-from evalledger.ledger.store.database import DatabaseError
+from evalledger.ledger.store.errors import DatabaseError
 from evalledger.schemas.errors import EvalLedgerError, Problem, Refused
 from evalledger.schemas.protocol import ErrorDetails, ErrorReply
 

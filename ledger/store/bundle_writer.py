@@ -9,7 +9,6 @@ from evalledger.commitments import dsse
 from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import chunks
-from evalledger.commitments.notes import Signer
 from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.store import Store
@@ -31,30 +30,26 @@ from evalledger.verify.results.standings import leaderboard
 _LINES_AT_ONCE = 4096
 
 
-def write_bundle(
+def write_latest_bundle(
     store: Store, stream: IO[bytes], benchmark: str, material: Material, audience: bundle.Audience = "public"
 ) -> tuple[BenchmarkState, Checkpoint]:
-    """Write to a seekable stream, after `check_head`. With `material=store.public` no sealed file can be read."""
+    """Write to a seekable stream. With `material=store.public` no sealed file can be read."""
+    store.check_head()  # a copy that is behind its pin would export a history that leaves entries out
     with store.database.snapshot():
-        state = store.state(benchmark)
-        require_signed(store.database, subject_of(benchmark), state.reveal or state.publication)
-        _write(stream, store.database, state, material, store.keyring.signer(store.keys[-1]), audience)
+        write_bundle(store, stream, state := store.state(benchmark), material, audience)
         return state, store.database.checkpoint()
 
 
-def _write(
-    stream: IO[bytes],
-    database: Database,
-    state: BenchmarkState,
-    material: Material,
-    signer: Signer,
-    audience: bundle.Audience,
+def write_bundle(
+    store: Store, stream: IO[bytes], state: BenchmarkState, material: Material, audience: bundle.Audience = "public"
 ) -> None:
-    """Write the members. A sealed benchmark's openings go only to an auditor."""
+    """Write a bundle in the snapshot that `state` was read in. A sealed benchmark's openings go only to an auditor."""
+    database, rules, subject = store.database, state.rules, subject_of(state.rules.id)
+    require_signed(database, subject, state.reveal or state.publication)
+    signer = store.keyring.signer(store.keys[-1])
     examiner, time = Examiner(state, material), database.last_time(timeline_for(state))
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()
-    rules, subject = state.rules, subject_of(state.rules.id)
     artifacts = {digest.sha256: digest for digest in state.published_artifacts()}
     size_hint = database.size() * MAX_HEADER_BYTES * 16
     with zipfile.ZipFile(stream, "w") as archive:

@@ -84,11 +84,6 @@ _SUBMISSIONS = f"""
     WHERE position IN (SELECT (SELECT max(position) {_BY_AUTHOR} = this) FROM authors)"""
 
 
-StorageError = sqlite3.OperationalError
-"""A full or failing disk, or a lock that was not given up."""
-DatabaseError = sqlite3.Error
-
-
 def connect(path: Path, query: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{query}"
     return sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)

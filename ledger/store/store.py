@@ -38,7 +38,6 @@ lazy from evalledger.ledger.store.stored_artifacts import StoredArtifacts
 lazy from evalledger.verify.results.examiner import Examiner
 
 ALREADY_RECORDED = "This was recorded before, so nothing was added."
-
 _DISK_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 

@@ -1,19 +1,19 @@
 """Turn a function over an open object into a method of the facade that holds that object."""
 
 from collections.abc import Callable
-from functools import wraps
+from types import MethodType
 from typing import Any, Concatenate
 
 
-class Methods[T]:
-    """Makes methods that keep their function's signature and docstring, so that each is written once."""
+class Action[T, **P, R]:
+    """A method that passes its function the attribute that the facade names in `_TARGET`.
 
-    def __init__(self, target: Callable[[Any], T]) -> None:
-        self._target = target
+    The function is given in a lambda, so that its module is imported only when the method is first used.
+    """
 
-    def __call__[**P, R](self, function: Callable[Concatenate[T, P], R]) -> Callable[Concatenate[Any, P], R]:
-        @wraps(function)
-        def method(facade: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
-            return function(self._target(facade), *args, **kwargs)
+    def __init__(self, function: Callable[[], Callable[Concatenate[T, P], R]]) -> None:
+        self._function = function
 
-        return method
+    def __get__(self, facade: Any, owner: type) -> Callable[P, R]:
+        function: Callable[..., R] = self._function()
+        return function if facade is None else MethodType(function, getattr(facade, facade._TARGET))

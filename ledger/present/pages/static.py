@@ -76,7 +76,7 @@ def write_site(ledger: HasStore, out: PathLike, *, trust: Iterable[PathLike] = (
         _put_all(destination, "Writing tiles", new_tiles, lambda path: Resource(database.tile(tiles[path]), _BYTES))
         for path, benchmark in bundles.items():
             with destination.bundle(path) as stream:
-                write_bundle(store, stream, benchmark, store.public)
+                write_bundle(store, stream, store.state(benchmark), store.public)
         _put_all(destination, "Writing pages", pages, site.get)
         # Whoever sees the new checkpoint must find all that it covers.
         destination.sync()
