@@ -38,9 +38,8 @@ def as_markdown(board: Leaderboard) -> str:
         for row in standings.rows:
             numbers = [phrases.number(row.estimate), phrases.interval(row.ci95), phrases.number(row.n), row.band or "-"]
             words = [phrases.order(row), row.evidence, _escaped(phrases.why_unranked(row))]
-            lines.append(
-                f"| {' | '.join(map(str, [row.rank or '-', _escaped(phrases.name(row)), *numbers, *words]))} |"
-            )
+            cells = [row.rank or "-", _escaped(phrases.name(row)), *numbers, *words]
+            lines.append(f"| {' | '.join(map(str, cells))} |")
         lines += ["", _escaped(phrases.sentence(standings.notes)), ""] if standings.notes else [""]
     return "\n".join(lines)
 

@@ -1,8 +1,10 @@
-"""How numbers and reasons are put to people, in the terminal and on pages alike."""
+"""Wording and number formats shared by the terminal and the pages."""
 
 import math
+from collections.abc import Sequence
 
 lazy from evalledger.schemas.report import Interval
+lazy from evalledger.schemas.v2.rules import Metric
 lazy from evalledger.verify.audit.verdict import Verdict
 lazy from evalledger.verify.results.standings import Row
 lazy from evalledger.verify.tasks.sections import Cell, Score
@@ -52,12 +54,15 @@ def reason(code: str) -> str:
     return REASONS.get(code) or code.replace("preflight:", "fails the preflight check ")
 
 
-def why_unranked(row: Row) -> str:
+def why_unranked(row: Row, scored: object = True) -> str:
+    """Where nothing is `scored`, having no score is not worth a remark."""
+    if not scored and row.reasons == ["unscored"]:
+        return ""
     return "; ".join(reason(code) + (f": {row.remarks[code]}" if code in row.remarks else "") for code in row.reasons)
 
 
 def label(name: str, entry: int, replaced: object) -> str:
-    """A name that was used again is told apart by its entry, as commands take it."""
+    """A submission's name, as NAME@ENTRY if the name was used again."""
     return f"{name}@{entry}" if replaced else name
 
 
@@ -65,9 +70,9 @@ def name(row: Row) -> str:
     return label(row.name, row.entry, "replaced" in row.reasons)
 
 
-def author(row: Row) -> str:
-    """A key by its name and id, or the team for which the operator entered it."""
-    return "+".join(row.author.split("+")[:2])
+def signer(key: str) -> str:
+    """A key's name and id, without the key itself. A team's name stays as it is."""
+    return "+".join(key.split("+")[:2])
 
 
 def order(row: Row) -> str:
@@ -116,16 +121,24 @@ def extended(verdict: Verdict) -> str:
     sizes = sorted({each.size for each in verdict.extends if each.entry is None})
     parts = []
     if entries:
-        parts.append(
-            f"{counted(len(entries), 'receipt')} (for {'entries' if entries[1:] else 'entry'} {_some(entries)})"
-        )
+        noun = "entries" if entries[1:] else "entry"
+        parts.append(f"{counted(len(entries), 'receipt')} (for {noun} {listed(entries)})")
     if sizes:
-        parts.append(f"{counted(len(sizes), 'checkpoint')} (of size {_some(sizes)})")
+        parts.append(f"{counted(len(sizes), 'checkpoint')} (of size {listed(sizes)})")
     return " and ".join(parts)
 
 
-def _some(numbers: list[int], shown: int = 10) -> str:
-    return ", ".join(map(str, numbers[:shown])) + (f" and {len(numbers) - shown:,} more" if numbers[shown:] else "")
+def listed(values: Sequence[object], limit: int = 10) -> str:
+    """As in "a, b and 3 more"."""
+    return ", ".join(map(str, values[:limit])) + (f" and {len(values) - limit:,} more" if values[limit:] else "")
+
+
+def words(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def direction(metric: Metric) -> str:
+    return f"{metric.name}, {'higher' if metric.higher_is_better else 'lower'} is better"
 
 
 def conclusion(verdict: Verdict) -> str:
@@ -142,15 +155,12 @@ def conclusion(verdict: Verdict) -> str:
 def _scores_checked(verdict: Verdict) -> str:
     full, aggregate = (sum(each.count(how) for each in verdict.benchmarks) for how in ("full", "aggregate"))
     recomputed = f"{counted(full, 'score')} {'was' if full == 1 else 'were'} recomputed"
-    if not aggregate:
-        return recomputed
-    return (
-        f"{recomputed}; {aggregate:,} {'was' if aggregate == 1 else 'were'} only aggregated from the operator's figures"
-    )
+    aggregated = f"{counted(aggregate, 'was', 'were')} only aggregated from the operator's figures"
+    return f"{recomputed}; {aggregated}" if aggregate else recomputed
 
 
 def _circumstances(verdict: Verdict) -> str:
-    """What was taken on someone's word, and whatever else bears on the ranks."""
+    """The caveats of a verdict: what was taken on trust, and the notes on the standings."""
     noted = {each.state.rules.id: notes for each in verdict.benchmarks if (notes := each.notes)}
     if len(verdict.benchmarks) > 1:
         told = [f"In {name}: {'; '.join(notes)}." for name, notes in list(noted.items())[:_BENCHMARKS_TOLD]]

@@ -4,7 +4,7 @@ from string import ascii_uppercase
 
 from msgspec.structs import asdict
 
-from evalledger.ledger.present.phrases import counted
+from evalledger.ledger.present.phrases import counted, words
 from evalledger.schemas.models import RunReceipt
 from evalledger.schemas.report import Preflight, Provenance, Report
 from evalledger.schemas.v2.rules import Rules
@@ -27,9 +27,9 @@ def report_sections(rules: Rules, report: Report) -> list[Section]:
 
 def preflight_section(preflight: Preflight) -> Terms:
     terms = [
-        Term(name=_words(each.name), text=f"Met: {each.detail}")
+        Term(name=words(each.name), text=f"Met: {each.detail}")
         if each.ok
-        else Term(name=_words(each.name), text=f"Not met: {each.detail}", style="bad")
+        else Term(name=words(each.name), text=f"Not met: {each.detail}", style="bad")
         for each in preflight.checks
     ]
     note = "The model card, held against the rules and the files that it names."
@@ -102,14 +102,10 @@ def _failures(report: Report) -> Table:
 
 def _digests(record: Provenance | RunReceipt) -> list[Term]:
     return [
-        Term(name=_words(key.removesuffix("_sha256")), text=digest, style="code")
+        Term(name=words(key.removesuffix("_sha256")), text=digest, style="code")
         for key, digest in asdict(record).items()
         if digest and key.endswith("_sha256")
     ]
-
-
-def _words(key: str) -> str:
-    return key.replace("_", " ").capitalize()
 
 
 def _size(count: int) -> str:

@@ -1,5 +1,1 @@
-"""Runs one untrusted script under bubblewrap.
-
-`runtime` and `views` decide what the script sees, less what `hiding` says it must not. `jail` starts it, `watch` holds
-it to its `limits`, and `collect` takes its output once it is dead.
-"""
+"""Run one untrusted script under bubblewrap. Start at `model.py`."""

@@ -1,4 +1,4 @@
-"""Finds bubblewrap, and words a sandbox as its options."""
+"""Find bubblewrap, and build its command-line options."""
 
 import mmap
 import platform
@@ -16,6 +16,7 @@ from evalledger.ledger.sandbox.syscalls import ARCHITECTURES
 from evalledger.schemas.errors import Refused
 
 OLDEST = (0, 8)  # the first with --disable-userns
+CODE = "/sandbox/code"
 OUTPUT = "/sandbox/output"
 
 _ISOLATION = (

@@ -1,4 +1,4 @@
-"""Copies a dead sandbox's output to the host. Only regular files are opened, and no link is followed."""
+"""Copy a finished sandbox's output to the host. Only regular files are opened, and no link is followed."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""What a script must not see, recognised by path, by inode and by content."""
+"""Recognise secret files (truth and ledgers) by path, inode and content, to hide them from a script."""
 
 import os
 from collections.abc import Iterable
@@ -26,9 +26,7 @@ class Secrets:
 
     def __init__(self, paths: Iterable[Path] = (), digests: Iterable[Digest] = ()) -> None:
         self._paths = {os.path.realpath(path) for path in paths}
-        self._identities: set[tuple[int, int]] = set()
-        for path in self._paths:
-            self._learn(path)
+        self._identities = _identities_below(self._paths)
         self._inodes = {inode for _, inode in self._identities}
         # An empty file tells nothing, and every `__init__.py` would be a copy of it.
         self._hashes: dict[int, set[str]] = {}
@@ -36,24 +34,12 @@ class Secrets:
             if digest.size:
                 self._hashes.setdefault(digest.size, set()).add(digest.sha256)
 
-    def _learn(self, path: str) -> None:
-        pending = [path]
-        while pending:
-            path = pending.pop()
-            if not os.path.exists(path):
-                continue
-            status = os.stat(path)
-            if (identity := (status.st_dev, status.st_ino)) not in self._identities:
-                self._identities.add(identity)
-                if os.path.isdir(path):
-                    pending += (os.path.join(path, name) for name in os.listdir(path))
-
     def is_secret(self, path: str, status: os.stat_result) -> bool:
         """Whether this very file or folder is secret, by a hard link or a second mount too."""
         return path in self._paths or (status.st_dev, status.st_ino) in self._identities
 
     def may_be_secret(self, entry: os.DirEntry[str]) -> bool:
-        """A first look that costs no system call."""
+        """A quick filter for `is_secret` that costs no system call."""
         return entry.inode() in self._inodes or entry.path in self._paths
 
     def is_copy(self, path: str, size: int) -> bool:
@@ -64,3 +50,16 @@ class Secrets:
         return any(
             self.is_secret(str(place), place.stat()) or is_ledger(place) for place in (Path(path), *Path(path).parents)
         )
+
+
+def _identities_below(paths: Iterable[str]) -> set[tuple[int, int]]:
+    """The device and inode of each path, and of all that it holds."""
+    found, pending = set(), list(paths)
+    while pending:
+        if os.path.exists(path := pending.pop()):
+            status = os.stat(path)
+            if (identity := (status.st_dev, status.st_ino)) not in found:
+                found.add(identity)
+                if os.path.isdir(path):
+                    pending += (os.path.join(path, name) for name in os.listdir(path))
+    return found

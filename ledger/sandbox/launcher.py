@@ -2,6 +2,7 @@
 
 It hands the folders to the parent through the socket on its stdin, which tells the parent that the sandbox stands.
 Anything that goes wrong before that is the machine's fault, and anything after it the script's.
+That interpreter may be old, so ruff holds this file to Python 3.7.
 """
 
 import os

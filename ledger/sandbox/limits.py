@@ -1,4 +1,4 @@
-"""What a run may use, and the ways in which it can fail."""
+"""The resource limits of a sandboxed run, and its reasons for failure."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""A model in the sandbox: where its files appear, and how its script learns of them."""
+"""Stage a model's code, checkpoint and inputs, and run its script in the sandbox."""
 
 import os
 import posixpath
@@ -9,23 +9,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalledger.ledger.sandbox.bubblewrap import OUTPUT, Bubblewrap
+from evalledger.ledger.sandbox.bubblewrap import CODE, OUTPUT, Bubblewrap
 from evalledger.ledger.sandbox.hidden_files import Secrets, is_within
-from evalledger.ledger.sandbox.jail import Job, Outcome, run_job
 from evalledger.ledger.sandbox.limits import Limits
+from evalledger.ledger.sandbox.runner import Job, Outcome, run_job
 from evalledger.ledger.sandbox.runtime import Mounts, Runtime
 from evalledger.ledger.sandbox.views import View, make_view
 from evalledger.ledger.sandbox.visible_files import Policy
 
-CODE = "/sandbox/code"
 CONFIG = "/sandbox/config.json"
 # A repository's history can hold the truth in a form that no search finds.
 _HISTORY = (".git", ".hg", ".svn", ".dvc")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StagedModel:
-    """Hashed, and ready to run once."""
+    """A model whose files are hashed and ready to mount. It runs once."""
 
     code: View
     checkpoint: View
@@ -46,7 +45,8 @@ class StagedModel:
         self, bubblewrap: Bubblewrap, runtime: Runtime, limits: Limits, *, config: bytes, seed: int | None = None
     ) -> Outcome:
         """Raises `Refused` if the sandbox does not start, or if a file changed after it was hashed."""
-        (self.scratch / "config.json").write_bytes(config)
+        config_file = self.scratch / "config.json"
+        config_file.write_bytes(config)
         environment = {
             "LEDGER_INPUTS": self.inputs.inside,
             "LEDGER_OUTPUT": OUTPUT,
@@ -62,8 +62,10 @@ class StagedModel:
             "PYTHONUNBUFFERED": "1",
         }
         views = (self.code, self.checkpoint, self.inputs)
-        mounts = [runtime.mounts, *(view.mounts for view in views), Mounts({CONFIG: str(self.scratch / "config.json")})]
-        job = Job(runtime.python, f"{CODE}/{self.script}", CODE, environment, mounts, limits)
+        mounts = [runtime.mounts, *(view.mounts for view in views), Mounts(binds={CONFIG: str(config_file)})]
+        job = Job(
+            python=runtime.python, script=f"{CODE}/{self.script}", environment=environment, mounts=mounts, limits=limits
+        )
         outcome = run_job(bubblewrap, job, self.scratch)
         for view in views:
             view.require_unchanged()
@@ -72,7 +74,7 @@ class StagedModel:
 
 @contextmanager
 def staged(root: Path, script: str, checkpoint: Path, inputs: Path, secrets: Secrets) -> Iterator[StagedModel]:
-    """`script` is relative to `root`. Copies and the output last as long as the block."""
+    """Stage a model, whose `script` is relative to `root`. Copies and the output last as long as the block."""
     script = posixpath.normpath(script)
     with tempfile.TemporaryDirectory(prefix="evalledger-run-") as name:
         scratch = Path(os.path.realpath(name))
@@ -86,9 +88,9 @@ def staged(root: Path, script: str, checkpoint: Path, inputs: Path, secrets: Sec
             return make_view(path, inside, scratch / role, secrets, policy)
 
         yield StagedModel(
-            view("code", root, Policy((*_HISTORY, "__pycache__"), apart, foreign=True)),
-            view("checkpoint", checkpoint, Policy(paths=[str(scratch)])),
-            view("inputs", inputs, Policy(_HISTORY, [str(scratch)])),
-            script,
-            scratch,
+            code=view("code", root, Policy(names=(*_HISTORY, "__pycache__"), paths=apart, foreign=True)),
+            checkpoint=view("checkpoint", checkpoint, Policy(paths=[str(scratch)])),
+            inputs=view("inputs", inputs, Policy(names=_HISTORY, paths=[str(scratch)])),
+            script=script,
+            scratch=scratch,
         )

@@ -1,4 +1,4 @@
-"""The system folders and the Python installation that a script runs on.
+"""Find the system folders and the Python installation to mount in the sandbox.
 
 The interpreter is found from the files around it and never started here: starting it would run its `.pth` files
 outside the sandbox.
@@ -17,7 +17,7 @@ from evalledger.schemas.errors import BadInput, Problem, Refused
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Mounts:
     """Part of the sandbox's file system. Every key is a path inside it."""
 
@@ -93,7 +93,7 @@ def _links_along(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _masks(root: str, secrets: Secrets, *, find_copies: bool) -> dict[str, bool]:
-    """Symlinks need no look: inside the sandbox they lead only to what is mounted, and that is searched itself."""
+    """The paths below `root` to mask. Symlinks are skipped: they can lead only to mounts, which are searched too."""
     masks: dict[str, bool] = {}
     pending = [root]
     while pending:

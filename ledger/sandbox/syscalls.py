@@ -1,4 +1,4 @@
-"""A seccomp filter for what namespaces leave open. The format is classic BPF, as seccomp(2) describes it."""
+"""The seccomp filter that blocks system calls which namespaces leave open, in classic BPF."""
 
 import struct
 

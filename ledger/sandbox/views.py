@@ -1,4 +1,4 @@
-"""The code, the inputs or the checkpoint as a script sees it: exactly the files that were hashed.
+"""Hash the code, inputs or checkpoint, and mount exactly the hashed files in the sandbox.
 
 Small things are copied, so that nothing can change them. Large ones are mounted, and checked again after the run.
 A folder that holds links is rebuilt around what they lead to, since their targets do not exist in the sandbox.
@@ -25,8 +25,10 @@ COPY_UP_TO = 4 << 20
 MAX_BINDS = 256
 
 
-@dataclass
+@dataclass(kw_only=True)
 class View:
+    """A file or folder as the script sees it, at the path `inside`."""
+
     inside: str
     sha256: str = ""
     """The file's hash, or the hash of the folder's file list."""
@@ -49,7 +51,7 @@ class View:
 def make_view(path: Path, inside: str, stage: Path, secrets: Secrets, policy: Policy) -> View:
     """Prepare to show `path` at `inside`. Copies go to `stage`, which does not exist yet."""
     listing = list_visible(path, secrets, policy)
-    view = View(inside, mounts=Mounts(binds={inside: str(stage)}), notes=listing.notes)
+    view = View(inside=inside, mounts=Mounts(binds={inside: str(stage)}), notes=listing.notes)
     if followed := [link for link in listing.links if link in listing.shown]:
         view.notes.append(f"Followed {len(followed)} symbolic link(s) in {path}, such as {min(followed)}.")
     bound = _worth_mounting(listing)

@@ -1,4 +1,4 @@
-"""Sorts the contents of the code, the inputs or the checkpoint into what a script is shown and what it is not."""
+"""List the files of the code, inputs or checkpoint that a script may see, and those to hide."""
 
 import os
 import stat
@@ -23,7 +23,7 @@ class Found(NamedTuple):
         return stat.S_ISDIR(self.status.st_mode)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Policy:
     """What is left out besides secrets."""
 
@@ -33,9 +33,9 @@ class Policy:
     """The folder is a participant's: its virtual environments, and what its links reach outside it, are left out."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Listing:
-    """By path below the root, which itself is ""."""
+    """The files to show and to hide, by path below the root, which itself is ""."""
 
     shown: dict[str, Found] = field(default_factory=dict)
     left_out: dict[str, bool] = field(default_factory=dict)
@@ -50,7 +50,7 @@ def is_plain_name(name: str) -> bool:
 
 def list_visible(path: Path, secrets: Secrets, policy: Policy) -> Listing:
     root = os.path.realpath(path, strict=True)
-    listing = Listing({"": Found(root, os.stat(root))})
+    listing = Listing(shown={"": Found(root, os.stat(root))})
     if secrets.encloses(root) or _hidden_because(listing.shown[""], secrets):
         raise Refused(
             "exposes-secret",

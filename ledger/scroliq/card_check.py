@@ -1,4 +1,4 @@
-"""A model card held against a ScrolIQ dataset manifest."""
+"""Check a model card against a ScrolIQ dataset manifest (preflight)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ from evalledger.verify.tasks.registry import manifest_type, task_label
 _TASKS = ("ink", "geometry", "segmentation")
 
 
-@dataclass(frozen=True)
-class Pairing:
+@dataclass(frozen=True, kw_only=True)
+class CheckedCard:
     model: LoadedCard
     manifest_bytes: bytes
     rules: Rules
@@ -38,8 +38,8 @@ class Pairing:
         )
 
 
-def pair(model: Path, dataset: Path, checkpoint: Path | None, root: Path | None) -> Pairing:
-    """Raises `BadInput` with the faults of both files, before any checkpoint is hashed."""
+def check_card(model: Path, dataset: Path, checkpoint: Path | None, root: Path | None) -> CheckedCard:
+    """Read both files and run preflight. Raises `BadInput` with the faults of both, before any checkpoint is hashed."""
     data, problems = read_contract(dataset), []
     try:
         card = parse_card(read_contract(model), str(model))
@@ -61,7 +61,7 @@ def pair(model: Path, dataset: Path, checkpoint: Path | None, root: Path | None)
         evaluation_data=rules.evaluation_data or (),
         development_truth={part.id for part in manifest.development_truth or ()},
     )
-    return Pairing(loaded, data, rules, items, checked)
+    return CheckedCard(model=loaded, manifest_bytes=data, rules=rules, items=items, preflight=checked)
 
 
 def _parse_dataset(data: bytes, file: str) -> tuple[BaseManifest, Rules, Items]:
@@ -74,7 +74,7 @@ def _parse_dataset(data: bytes, file: str) -> tuple[BaseManifest, Rules, Items]:
 
 
 def _gaps(manifest: BaseManifest) -> Iterator[tuple[str, str]]:
-    """What a ledger's manifest may leave to defaults, and a ScrolIQ one must state."""
+    """The missing or wrong keys. A ScrolIQ manifest must state some that a ledger's may leave to defaults."""
     if manifest.task not in _TASKS:
         yield "task", f"must be one of {', '.join(_TASKS)}"
     for field in ("schema_version", "held_out", "evaluation_data", "regions", "primary_metric"):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from evalledger.commitments.digests import sha256_hex
 from evalledger.ledger.inputs.cards import read_contract
-from evalledger.ledger.scroliq.card_check import pair
+from evalledger.ledger.scroliq.card_check import check_card
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.schemas.primitives import NAME_PATTERN
 from evalledger.schemas.regions import RegionResult, RegionResults, RunHashes
@@ -22,7 +22,7 @@ from evalledger.verify.tasks.registry import task_label
 _MAX_REASON = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Conversion:
     results: RegionResults
     missing: list[str]
@@ -46,14 +46,14 @@ def convert_reports(
     root: Path | None = None,
 ) -> Conversion:
     """A report that is unreadable or does not qualify makes a failed region. Raises `BadInput` for an unknown one."""
-    pairing = pair(model, dataset, checkpoint, root)
-    card, rules, ids = pairing.model.card, pairing.rules, pairing.items.ids
+    checked = check_card(model, dataset, checkpoint, root)
+    card, rules, ids = checked.model.card, checked.rules, checked.items.ids
     problems = [Problem(f"has no region {region}", str(dataset)) for region in sorted(reports.keys() - set(ids))]
     if task_label(rules) != task:
         problems.append(Problem(f"is for task {task_label(rules)}, not {task}", str(dataset), path="$.task"))
     if problems:
         raise BadInput(problems)
-    found = pairing.provenance()
+    found = checked.provenance()
     verified = found.checkpoint_sha256 if found.checkpoint_sha256 == card.checkpoint_sha256 else None
     hashes = None
     if verified and found.inference_script_sha256 and found.inference_config_sha256:
@@ -66,7 +66,7 @@ def convert_reports(
     ]
     missing = [region for region in ids if region not in reports]
     results = RegionResults(1, card.name, rules.id, task, regions, hashes)
-    return Conversion(results, missing, pairing.preflight, pairing.model.notes)
+    return Conversion(results=results, missing=missing, preflight=checked.preflight, notes=checked.model.notes)
 
 
 def _convert(

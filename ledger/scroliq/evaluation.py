@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from evalledger.ledger.inputs.cards import read_contract
-from evalledger.ledger.scroliq.card_check import pair
+from evalledger.ledger.scroliq.card_check import check_card
 from evalledger.schemas.errors import BadInput
 from evalledger.schemas.manifest import Resamples
 from evalledger.verify.tasks.external.scorer import (
@@ -33,18 +33,18 @@ def evaluate(
     except msgspec.ValidationError as error:
         raise BadInput(f"the number of bootstrap samples is out of range: {error}") from error
     data = None if results is None else read_contract(results)
-    pairing = pair(model, dataset, checkpoint, root)
-    card, verified = pairing.model.card, pairing.provenance(data)
+    checked = check_card(model, dataset, checkpoint, root)
+    card, verified = checked.model.card, checked.provenance(data)
     rules = msgspec.structs.replace(
-        pairing.rules,
-        bootstrap_samples=bootstrap_samples or pairing.rules.bootstrap_samples,
+        checked.rules,
+        bootstrap_samples=bootstrap_samples or checked.rules.bootstrap_samples,
         rules_version=1,  # whose interval is ScrolIQ's own, even for one region
     )
-    reasons = [] if pairing.preflight.rank_eligible else ["model-card"]
+    reasons = [] if checked.preflight.rank_eligible else ["model-card"]
     evaluation: dict[str, Any] = {"status": "not_run"}
     if data is not None:
-        parsed = parse_region_results(data, rules, pairing.items, card.name, str(results))
-        found = measure_region_results(parsed, rules, pairing.items)
+        parsed = parse_region_results(data, rules, checked.items, card.name, str(results))
+        found = measure_region_results(parsed, rules, checked.items)
         metric = msgspec.to_builtins(rules.primary_metric)
         evaluation = {
             "status": "incomplete" if found.failures else "measured",
@@ -72,8 +72,8 @@ def evaluate(
         "dataset": {"id": rules.id, "task": task_label(rules), "held_out": True, "visibility": rules.visibility},
         "rank_eligible": data is not None and not reasons,
         "reasons": reasons,
-        "preflight": msgspec.to_builtins(pairing.preflight),
+        "preflight": msgspec.to_builtins(checked.preflight),
         "evaluation": evaluation,
         "provenance": msgspec.to_builtins(verified),
-        "notes": pairing.model.notes,
+        "notes": checked.model.notes,
     }

@@ -38,13 +38,13 @@ def parse_identities(data: bytes, file: str) -> list[Any]:
 
 def encrypt(plain: Any, stream: IO[bytes], *recipients: Any) -> None:
     """Encrypt what is left to read in `plain`."""
-    with _faults_kept(plain, stream) as (reader, writer):
+    with _stream_errors_kept(plain, stream) as (reader, writer):
         pyrage.encrypt_io(reader, writer, list(recipients))
 
 
 def decrypt(stream: IO[bytes], plain: IO[bytes], identities: list[Any]) -> None:
-    """Raises `Malformed` for damage."""
-    with _faults_kept(stream, plain) as (reader, writer):
+    """Decrypt `stream` into `plain`. Raises `Malformed` for damage."""
+    with _stream_errors_kept(stream, plain) as (reader, writer):
         try:
             pyrage.decrypt_io(reader, writer, identities)
         except (pyrage.DecryptError, OSError) as error:
@@ -83,8 +83,8 @@ class _Watched:
 
 
 @contextmanager
-def _faults_kept(source: Any, sink: Any) -> Iterator[tuple[Any, Any]]:
-    """pyrage renames an error of our own streams, and drops one from its last write. A full disk must stay one."""
+def _stream_errors_kept(source: Any, sink: Any) -> Iterator[tuple[Any, Any]]:
+    """Re-raise the streams' own errors, such as a full disk. pyrage renames them, or drops one from its last write."""
     faults: list[BaseException] = []
     try:
         yield _Watched(source, faults), _Watched(sink, faults)

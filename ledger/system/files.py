@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves either all of one or none of it."""
+"""Atomic, durable file writes: a crash leaves either all of a file or none of it."""
 
 import os
 import re
@@ -57,9 +57,9 @@ def staging(parent: Path, mode: int = 0o666, *, folder: bool = False) -> Iterato
     while True:
         path = parent / (TEMPORARY_PREFIX + os.urandom(8).hex())
         (path.mkdir if folder else path.touch)(mode, exist_ok=False)
-        with _claim(path, wait=True):
+        with _lock(path, wait=True):
             if not path.exists():
-                continue  # swept in the instant before the claim
+                continue  # swept in the instant before the lock
             try:
                 yield path
             finally:
@@ -71,8 +71,8 @@ def sweep(folder: Path) -> None:
     """Remove what killed processes were staging in `folder`. The work of a live one is left alone."""
     with suppress(OSError):
         for name in filter(_TEMPORARY.fullmatch, os.listdir(folder)):
-            with suppress(OSError), _claim(path := folder / name, wait=False) as claimed:
-                if claimed or (claimed is None and time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_SECONDS):
+            with suppress(OSError), _lock(path := folder / name, wait=False) as locked:
+                if locked or (locked is None and time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_SECONDS):
                     _remove(path)
 
 
@@ -140,7 +140,7 @@ def new_output_folder(path: Path) -> Iterator[Path]:
 
 
 def _place_output(staged: Path, path: Path) -> None:
-    """An output that may not be on disk is taken back, so that it is not relied on and the command can run again."""
+    """Like `place`, but undone if the sync fails, so that nobody relies on it and the command can run again."""
     identity = staged.stat()
     try:
         place(staged, path)
@@ -152,8 +152,8 @@ def _place_output(staged: Path, path: Path) -> None:
 
 
 @contextmanager
-def _claim(path: Path, *, wait: bool) -> Iterator[bool | None]:
-    """Whether we hold the lock on `path`, which ends with its holder's life. None where there are no such locks."""
+def _lock(path: Path, *, wait: bool) -> Iterator[bool | None]:
+    """Lock `path` with flock, which ends with the process. Yields whether it was got, or None if unsupported."""
     if sys.platform == "win32":
         yield None
         return
@@ -162,10 +162,10 @@ def _claim(path: Path, *, wait: bool) -> Iterator[bool | None]:
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            claimed: bool | None = True
+            locked: bool | None = True
         except OSError as error:
-            claimed = False if isinstance(error, BlockingIOError) else None
-        yield claimed
+            locked = False if isinstance(error, BlockingIOError) else None
+        yield locked
     finally:
         if descriptor is not None:
             os.close(descriptor)

@@ -1,4 +1,4 @@
-"""A witness over HTTP."""
+"""The witness's HTTP endpoints."""
 
 import asyncio
 import logging

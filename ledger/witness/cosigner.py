@@ -3,13 +3,9 @@
 from collections.abc import Callable
 
 lazy from cryptography.exceptions import UnsupportedAlgorithm
+lazy from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
-from evalledger.commitments.cosignatures import (
-    COSIGNATURE_ED25519,
-    NO_ML_DSA,
-    cosignature_line,
-    cosigned_message,
-)
+from evalledger.commitments.cosignatures import COSIGNATURE_ED25519, NO_ML_DSA, cosignature_line, cosigned_message
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.notes import SignatureLine
 from evalledger.commitments.signing_keys import SigningKey
@@ -19,7 +15,7 @@ SEED_BYTES = 32
 
 
 class Cosigner:
-    """`algorithm` is `COSIGNATURE_ED25519` or `COSIGNATURE_ML_DSA_44`. Either key derives from a 32-byte seed."""
+    """Cosigns checkpoints. `algorithm` is `COSIGNATURE_ED25519` or `COSIGNATURE_ML_DSA_44`, with a 32-byte seed."""
 
     def __init__(self, name: str, seed: bytes, algorithm: int = COSIGNATURE_ED25519) -> None:
         public, self._sign = _ed25519(name, seed) if algorithm == COSIGNATURE_ED25519 else _ml_dsa(seed)
@@ -37,8 +33,6 @@ def _ed25519(name: str, seed: bytes) -> tuple[bytes, Callable[[bytes], bytes]]:
 
 def _ml_dsa(seed: bytes) -> tuple[bytes, Callable[[bytes], bytes]]:
     try:
-        from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
-
         key = MLDSA44PrivateKey.from_seed_bytes(seed)
     except (ImportError, UnsupportedAlgorithm) as error:
         raise Unsupported(NO_ML_DSA) from error

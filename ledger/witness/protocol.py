@@ -1,4 +1,4 @@
-"""A witness's decisions, in the order that c2sp.org/tlog-witness gives them."""
+"""The witness protocol: its checks, in the order that c2sp.org/tlog-witness gives them."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What a witness keeps: its keys, and the last checkpoint that it cosigned for each log.
+"""A witness's SQLite database: its keys, and the last checkpoint that it cosigned for each log.
 
 Both are in one file. A key that outlived the record of what it had signed could be led to cosign a fork.
 """

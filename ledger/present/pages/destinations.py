@@ -1,38 +1,18 @@
-"""Where a static site goes: a folder, or an object store. In both, a file appears whole or not at all."""
+"""Write a static site's files atomically, to a folder or an object store."""
 
 import os
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Protocol
+from typing import IO
 
 from evalledger.ledger.present.pages.html import Resource
 from evalledger.ledger.store.objects import bucket_errors, open_bucket
 from evalledger.ledger.system.files import PathLike, make_folder, replacing, sweep, sync_folder, write_durably
 from evalledger.schemas.errors import BadInput, Problem
 
-_ZIP = "application/zip"
-
-
-class Destination(Protocol):
-    def read(self, path: str) -> bytes | None: ...
-
-    def taken(self, paths: Collection[str]) -> set[str]:
-        """Those of `paths` that exist, and whatever else stands in their way."""
-        ...
-
-    def put(self, path: str, resource: Resource) -> None:
-        """Threads may call it at once."""
-        ...
-
-    def bundle(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        """A seekable stream whose bytes become `path`."""
-        ...
-
-    def sync(self) -> None:
-        """Make all that was put so far durable."""
-        ...
+type Destination = _Folder | _Bucket
 
 
 def destination_at(out: PathLike) -> Destination:
@@ -50,18 +30,23 @@ class _Folder:
         return (self._folder / path).read_bytes() if (self._folder / path).is_file() else None
 
     def taken(self, paths: Collection[str]) -> set[str]:
-        folders = {str(parent) for each in {os.path.dirname(path) for path in paths} for parent in _lineage(each)}
+        """Those of `paths` that exist, and any file that stands where they need a folder."""
+        one_in_each_folder = {os.path.dirname(path): path for path in paths}.values()
+        folders = {str(parent) for path in one_in_each_folder for parent in PurePosixPath(path).parents}
         blocked = (each for each in folders if not (self._folder / each).is_dir())
         return {path for path in (*paths, *blocked) if os.path.lexists(self._folder / path)}
 
     def put(self, path: str, resource: Resource) -> None:
+        """Threads may call it at once."""
         if self.read(path) != resource.content:
             write_durably(self._prepared(path), resource.content, batch=self._folder)
 
     def bundle(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """A seekable stream whose bytes become `path`."""
         return replacing(self._prepared(path), batch=self._folder)
 
     def sync(self) -> None:
+        """Make all that was put so far durable."""
         sweep(self._folder)
         while self._unsynced:
             sync_folder(self._unsynced.pop())
@@ -71,10 +56,6 @@ class _Folder:
         make_folder(file.parent)
         self._unsynced.add(file.parent)
         return file
-
-
-def _lineage(folder: str) -> list[PurePosixPath]:
-    return [PurePosixPath(folder), *PurePosixPath(folder).parents]
 
 
 class _Bucket:
@@ -100,7 +81,7 @@ class _Bucket:
         with tempfile.TemporaryFile() as stream:
             yield stream
             stream.seek(0)
-            self._upload(path, stream, _ZIP)
+            self._upload(path, stream, "application/zip")
 
     def sync(self) -> None:
         """A store answers once the object is durable."""

@@ -1,16 +1,17 @@
-"""Who is first, and whether the data can tell them from the rest."""
+"""The sentence that names the leader and says whether the lead is significant."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from evalledger.ledger.present.pages.rulebook import is_bootstrapped
 from evalledger.ledger.present.phrases import counted
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.results.standings import Row, Standings
-from evalledger.verify.tasks.registry import table_task_of
 
 FEW_ITEMS = 30
 
 
-class Lead(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Lead:
     leaders: list[Row]
     finding: str
     because: str
@@ -22,10 +23,9 @@ def lead_of(standings: Standings, rules: Rules) -> Lead | None:
         return None
     leaders = [row for row in ranked if row.rank == 1]
     finding, because = _judge(ranked, leaders, paired=standings.bands_by == "paired")
-    bootstrapped = rules.rules_version == 1 or not table_task_of(rules)
-    if bootstrapped and (n := ranked[0].n) is not None and n < FEW_ITEMS:
+    if is_bootstrapped(rules) and (n := ranked[0].n) is not None and n < FEW_ITEMS:
         because += f" With an n of only {n}, the intervals are rough, and tend to be too narrow."
-    return Lead(leaders, finding, because)
+    return Lead(leaders=leaders, finding=finding, because=because)
 
 
 def _judge(ranked: list[Row], leaders: list[Row], *, paired: bool) -> tuple[str, str]:
@@ -44,10 +44,8 @@ def _judge(ranked: list[Row], leaders: list[Row], *, paired: bool) -> tuple[str,
         rivals = counted(in_band, "other submission")
         return "The lead is not clear.", f"A paired test leaves it in one band with {rivals}."
     rivals = counted(sum(_overlap(first, row) for row in others) or in_band, "other submission")
-    return (
-        "The lead is not clear.",
-        f"Its 95% interval overlaps that of {rivals}, so other test data might reorder them.",
-    )
+    because = f"Its 95% interval overlaps that of {rivals}, so other test data might reorder them."
+    return "The lead is not clear.", because
 
 
 def span_of(row: Row) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Templates to bytes. A page has no script, loads nothing, and treats every value as text."""
+"""Render Jinja templates to HTML. A page has no script, loads nothing, and escapes every value."""
 
 import hashlib
 from functools import cache

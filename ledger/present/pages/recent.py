@@ -1,4 +1,4 @@
-"""A cache that is bounded by the weight of what it holds."""
+"""A least-recently-used (LRU) cache, bounded by the total weight of its values."""
 
 from collections import OrderedDict
 from collections.abc import Callable

@@ -1,11 +1,11 @@
-"""A benchmark's rules, as terms and plain statements."""
+"""A benchmark's rules as a list of terms, for its page."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from evalledger.ledger.present.phrases import counted, moment, number
+from evalledger.ledger.present.phrases import counted, direction, listed, moment, number, words
 from evalledger.schemas.v2.rules import Rules
-from evalledger.verify.tasks.registry import task_label, task_of
+from evalledger.verify.tasks.registry import task_of
 
 PHASES = {
     "published": "Awaiting its truth",
@@ -21,16 +21,23 @@ _SPLITS = {
 _LISTED = 30
 
 
-def size_of(rules: Rules) -> str:
-    return counted(rules.item_count, task_of(rules).unit)
-
-
 def task_and_size(rules: Rules) -> str | None:
-    return f"{task_label(rules).capitalize()}, {size_of(rules)}" if task_of(rules).is_scored else None
+    task = task_of(rules)
+    return f"{task.label(rules).capitalize()}, {counted(rules.item_count, task.unit)}" if task.is_scored else None
 
 
-def terms(rules: Rules) -> list[tuple[str, str]]:
-    return [*_scoring(rules), *_taking_part(rules), *_material(rules)]
+def is_bootstrapped(rules: Rules) -> bool:
+    """Whether every interval is a percentile bootstrap. Newer rules choose a method for each metric of a table."""
+    return rules.rules_version == 1 or task_of(rules).shape != "columns"
+
+
+def terms(rules: Rules) -> list[tuple[str, str | list[str]]]:
+    """Each term with its text, or with several lines of it."""
+    scoring: dict[str, str | list[str]] = dict(_scoring(rules))
+    for key, value in rules.task.settings.items():
+        if value not in (None, {}, []):
+            scoring.setdefault(words(key), _lines(value) if isinstance(value, dict) else _text(value))
+    return [*scoring.items(), *_taking_part(rules), *_material(rules)]
 
 
 def _scoring(rules: Rules) -> Iterator[tuple[str, str]]:
@@ -39,32 +46,39 @@ def _scoring(rules: Rules) -> Iterator[tuple[str, str]]:
         yield "Task", "None: files are put on record, and nothing is scored"
         return
     yield "Task", task_and_size(rules) or ""
-    yield "Ranked by", f"{metric.name}, {'higher' if metric.higher_is_better else 'lower'} is better"
+    yield "Ranked by", direction(metric)
     if metric.failure_value is not None:
         yield "Failure value", number(metric.failure_value)
     task = task_of(rules)
-    resampled = rules.rules_version == 1 or task.shape != "columns"
-    yield (
-        "Intervals",
-        f"95%, from {rules.bootstrap_samples:,} bootstrap resamples, seed {rules.bootstrap_seed}"
-        if resampled
-        else "95%",
-    )
+    resamples = f", from {rules.bootstrap_samples:,} bootstrap resamples, seed {rules.bootstrap_seed}"
+    yield "Intervals", f"95%{resamples if is_bootstrapped(rules) else ''}"
     yield "Bands", "By a paired test, once the truth is public" if rules.comparison == "paired" else "By overlap"
     if task.recomputed == "aggregate":
         yield "Scorer", f"External: the score of each {task.unit} is the operator's word"
-    for name, value in rules.task.settings.items():
-        if name != "task":
-            yield name.replace("_", " ").capitalize(), _setting(value)
 
 
-def _setting(value: Any) -> str:
-    if isinstance(value, dict):
-        parts = [f"{key.replace('_', ' ')} {_setting(part)}" for key, part in value.items() if part is not None]
-        return _listed(parts, "; ")
-    if isinstance(value, list):
-        return _listed([_setting(each) for each in value])
-    return value if isinstance(value, str) else f"{value:,}"
+def _lines(setting: dict[str, Any]) -> list[str]:
+    """A nested setting, a line for each key. The key of a further record is a name, such as a region's, and is kept."""
+    lines = [
+        f"{key if isinstance(value, dict) else words(key)}: {_text(value)}"
+        for key, value in setting.items()
+        if value is not None
+    ]
+    return [*lines[:_LISTED], f"and {len(lines) - _LISTED:,} more"] if lines[_LISTED:] else lines
+
+
+def _text(value: Any) -> str:
+    match value:
+        case dict():
+            parts = [f"{key.replace('_', ' ')} {_text(part)}" for key, part in value.items() if part is not None]
+            return listed(parts, _LISTED) or "none"
+        case list() | tuple():
+            return listed([_text(each) for each in value], _LISTED)
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return f"{value:,}"
+    return str(value)
 
 
 def _taking_part(rules: Rules) -> Iterator[tuple[str, str]]:
@@ -83,17 +97,14 @@ def _taking_part(rules: Rules) -> Iterator[tuple[str, str]]:
     if rules.max_per_day:
         yield "Daily limit", f"{counted(rules.max_per_day, 'submission')} a team, counted from 00:00 UTC"
     if rules.ranked_per_team:
-        yield "Ranked", f"Each team's last {counted(rules.ranked_per_team, 'submission')}"
+        last = "submission" if rules.ranked_per_team == 1 else counted(rules.ranked_per_team, "submission")
+        yield "Ranked", f"Each team's last {last}"
 
 
 def _material(rules: Rules) -> Iterator[tuple[str, str]]:
     if rules.evaluation_data:
-        yield "Held out of training", _listed(rules.evaluation_data)
+        yield "Held out of training", _text(rules.evaluation_data)
     if rules.development_truth:
-        yield "Development truth", _listed(list(rules.development_truth))
+        yield "Development truth", _text(list(rules.development_truth))
     if rules.frozen:
         yield "Frozen files", f"The list with SHA-256 {rules.frozen.sha256}"
-
-
-def _listed(names: list[str], separator: str = ", ") -> str:
-    return separator.join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")

@@ -1,4 +1,4 @@
-"""One benchmark, ready to be drawn. A ledger and a verdict both come down to this."""
+"""The view model of a benchmark's pages, built from a ledger or from a verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evalledger.ledger.present.pages.axes import Axis, axis_for_ranking
 from evalledger.ledger.present.pages.headline import span_of
-from evalledger.ledger.present.pages.timeline import Moment, TimedAnchor, timeline
+from evalledger.ledger.present.pages.timeline import Event, TimedAnchor, timeline
 from evalledger.schemas.entries import Opened, Rotation
 from evalledger.schemas.report import Interval
 from evalledger.verify.lifecycle.state import BenchmarkState
@@ -59,5 +59,5 @@ class View:
         return sum(row.rank is not None for row in self.board.rows)
 
     @cached_property
-    def timeline(self) -> list[Moment]:
+    def timeline(self) -> list[Event]:
         return timeline(self.state, self.board.phase, self.anchors, self.others)

@@ -1,4 +1,4 @@
-"""How commands speak: results on stdout, everything else on stderr, and users' text only ever as text."""
+"""Terminal output: results on stdout, notes and errors on stderr, with control characters escaped."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Leaderboards and verdicts, for people."""
+"""Print leaderboards and audit verdicts."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ lazy from evalledger.ledger.actions.status import BenchmarkStatus
 lazy from evalledger.schemas.entries import Disclosure, Extension, Reveal
 lazy from evalledger.verify.audit.findings import Finding
 lazy from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
-lazy from evalledger.verify.results.standings import Leaderboard, Row, Standings
+lazy from evalledger.verify.results.standings import Leaderboard, Standings
 
 MAX_ROWS = 500
 _MAX_BOARDS = 10
@@ -19,14 +19,14 @@ _COLORS = {"pass": "green", "fail": "red", "incomplete": "yellow"}
 
 
 def waiting_lines(status: BenchmarkStatus) -> list[str]:
-    """To go with the operator's next step, if that step should wait."""
+    """A warning to wait, if hash-only submissions are still unopened."""
     awaited = f"{status.benchmark} awaits the opening of {counted(status.unopened, 'hash-only submission')}."
     return [f"{awaited} Leave time for that before you score or reveal."] if status.unopened else []
 
 
 def show_leaderboard(board: Leaderboard, *, audited: bool = False, limit: int | None = None) -> None:
     metric = board.metric
-    direction = f"{metric.name}, {'higher' if metric.higher_is_better else 'lower'} is better" if metric else "no score"
+    direction = phrases.direction(metric) if metric else "no score"
     say(f"{board.benchmark}{f' ({board.title})' if board.title else ''}: {board.phase}; {direction}", bold=True)
     for standings in reversed(board.standings):
         if len(board.standings) > 1:
@@ -43,7 +43,7 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
     columns: dict[str, Any] = {"rank": lambda row: row.rank or "-"} if metric else {"entry": lambda row: row.entry}
     columns["name"] = phrases.name
     if any(row.author != OPERATOR for row in rows):
-        columns["author"] = phrases.author
+        columns["author"] = lambda row: phrases.signer(row.author)
     if metric:
         columns[metric] = lambda row: phrases.number(row.estimate)
         columns["95% interval"] = lambda row: phrases.interval(row.ci95)
@@ -55,8 +55,8 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
     columns |= {"order": phrases.order, "evidence": lambda row: row.evidence}
     if audited and metric:
         columns["recomputed"] = lambda row: row.recomputed
-    if any(_remark(row, metric) for row in rows):
-        columns["unranked because" if metric else "remark"] = lambda row: _remark(row, metric)
+    if any(phrases.why_unranked(row, metric) for row in rows):
+        columns["unranked because" if metric else "remark"] = lambda row: phrases.why_unranked(row, metric)
     cells = [[cell(row) for cell in columns.values()] for row in rows]
     print_table(list(columns), cells, right=("rank", "entry", metric or "", "n", "band"))
     say_left_out(len(standings.rows) - len(rows))
@@ -66,10 +66,6 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
         say(phrases.sentence(standings.notes), color="yellow")
     if standings.bands_by == "paired":
         say("Bands come from a paired test, which can tell apart submissions whose own intervals overlap.")
-
-
-def _remark(row: Row, metric: str | None) -> str:
-    return phrases.why_unranked(row) if metric or row.reasons != ["unscored"] else ""
 
 
 def show_verdict(verdict: Verdict, *, caveats: bool = True) -> None:
@@ -82,8 +78,8 @@ def show_verdict(verdict: Verdict, *, caveats: bool = True) -> None:
             say()
     for dating in verdict.anchors[-MAX_ROWS:]:
         when = f" by {phrases.moment(dating.latest)}" if dating.latest else ""
-        standing = "trusted" if dating.trusted else "observable only" if dating.method == "git" else "not trusted"
-        say(f"Anchor at entry {dating.entry} ({dating.method}, {standing}): {dating.size:,} entries{when}, {dating.by}")
+        trust = "trusted" if dating.trusted else "observable only" if dating.method == "git" else "not trusted"
+        say(f"Anchor at entry {dating.entry} ({dating.method}, {trust}): {dating.size:,} entries{when}, {dating.by}")
     if caveats and verdict.status != "fail":
         say("Not shown:")
         for remark in verdict.not_shown:

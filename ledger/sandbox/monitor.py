@@ -1,4 +1,4 @@
-"""Measures a running sandbox from outside, through handles on its own /proc and its writable folders."""
+"""Measure a sandbox's memory, processes and output from outside, through its /proc and writable folders."""
 
 import os
 import re
@@ -38,7 +38,7 @@ def exceeded(handles: Handles, limits: Limits) -> Failure | None:
     if sum(status.get(b"Threads", 0) for status in tasks.values()) > limits.processes:
         return Failure.PROCESSES
     room = limits.memory_bytes - _stored_bytes(handles.tmp) - _stored_bytes(handles.shm)
-    # The quick figure counts a page once for each forked worker that shares it, so it can only acquit.
+    # The quick figure counts a page once for each forked worker that shares it, so it can only overestimate.
     if sum(map(_resident_bytes, tasks.values())) > room and (
         sum(_proportional_bytes(handles.proc, task, status) for task, status in tasks.items()) > room
     ):
@@ -47,7 +47,7 @@ def exceeded(handles: Handles, limits: Limits) -> Failure | None:
 
 
 def wait_until_empty(handles: Handles) -> None:
-    """The kernel lets the first process of a namespace finish dying only when all the others are gone."""
+    """Wait until every process has ended. The kernel lets process 1 of a namespace end only after the others."""
     deadline = time.monotonic() + SECONDS_TO_DIE
     while (status := _read(handles.proc, "1/status")) and b"\nState:\tZ" not in status:
         if time.monotonic() > deadline:
@@ -56,7 +56,7 @@ def wait_until_empty(handles: Handles) -> None:
 
 
 def _live_task(proc: int, pid: str) -> tuple[str, dict[bytes, int]]:
-    """A process whose main thread has ended shows its memory only under the threads that are left."""
+    """A process's id and status, or a live thread's: once the main thread ends, only those show its memory."""
     status = _fields(proc, f"{pid}/status")
     if b"RssAnon" not in status and status.get(b"Threads", 0) > 1:
         for thread in _threads(proc, pid):

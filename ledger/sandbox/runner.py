@@ -1,4 +1,4 @@
-"""One run of one script, from the start of the sandbox to the collection of its output."""
+"""Start the sandbox, supervise its script and collect the output."""
 
 import os
 import platform
@@ -12,33 +12,32 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalledger.ledger.sandbox.bubblewrap import OUTPUT, Bubblewrap, options, unavailable
+from evalledger.ledger.sandbox.bubblewrap import CODE, OUTPUT, Bubblewrap, options, unavailable
 from evalledger.ledger.sandbox.collect import collect
 from evalledger.ledger.sandbox.limits import Failure, Limits
+from evalledger.ledger.sandbox.monitor import Handles, exceeded, wait_until_empty
 from evalledger.ledger.sandbox.runtime import Mounts
 from evalledger.ledger.sandbox.syscalls import seccomp_filter
-from evalledger.ledger.sandbox.watch import Handles, exceeded, wait_until_empty
 
 SECONDS_TO_START = 60
-SECONDS_BETWEEN_LOOKS = 0.02
+POLL_SECONDS = 0.02
 # The kernel's cap stands a little above the limit, so that passing the limit is seen and named.
 _SPARE_PROCESSES = 16
 _WATCHED = ("/proc", OUTPUT, "/tmp", "/dev/shm")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """Paths are those inside the sandbox."""
 
     python: str
     script: str
-    working_folder: str
     environment: Mapping[str, str]
     mounts: Sequence[Mounts]
     limits: Limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     failure: Failure | None
     output: Path | None
@@ -51,12 +50,14 @@ class Outcome:
 
 
 class _Log:
+    """The last `size` bytes that the script printed."""
+
     def __init__(self, pipe: int, size: int) -> None:
         self._pipe, self._size, self._tail = pipe, size, b""
         os.set_blocking(pipe, False)
 
     def read(self) -> bool:
-        """Take one helping of what is waiting. False if there was none."""
+        """Read one chunk of the pipe. False if there was none."""
         try:
             data = os.read(self._pipe, 1 << 16)
         except BlockingIOError:
@@ -99,13 +100,16 @@ def run_job(bubblewrap: Bubblewrap, job: Job, scratch: Path) -> Outcome:
 
         failure = failure or exceeded(handles, job.limits) or (Failure.CRASH if exit_status else None)
         failure = failure or collect(handles.output, scratch / "output", job.limits)
-        return Outcome(failure, None if failure else scratch / "output", exit_status, milliseconds, log.finish())
+        output = None if failure else scratch / "output"
+        return Outcome(
+            failure=failure, output=output, exit_status=exit_status, milliseconds=milliseconds, log=log.finish()
+        )
 
 
 def _start(
     bubblewrap: Bubblewrap, job: Job, scratch: Path, stack: ExitStack
 ) -> tuple[subprocess.Popen[bytes], socket.socket]:
-    words = [*options(job.mounts, job.environment, job.limits, scratch / "blanks"), "--chdir", job.working_folder]
+    words = [*options(job.mounts, job.environment, job.limits, scratch / "blanks"), "--chdir", CODE]
     launcher = Path(__file__).with_name("launcher.py").read_text("utf-8")
     command = [job.python, "-I", "-S", "-c", launcher, str(job.limits.processes + _SPARE_PROCESSES), job.script]
     ours, theirs = socket.socketpair()
@@ -136,16 +140,16 @@ def _supervise(
 ) -> Failure | None:
     """Wait for the script to end, or to pass a limit."""
     assert process.stdout is not None
-    next_look = 0.0
+    next_poll = 0.0
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ)
         while process.poll() is None:
             if time.monotonic() > deadline:
                 return Failure.TIME
-            if time.monotonic() >= next_look:
+            if time.monotonic() >= next_poll:
                 if failure := exceeded(handles, limits):
                     return failure
-                next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
-            if selector.select(SECONDS_BETWEEN_LOOKS) and not log.read():
+                next_poll = time.monotonic() + POLL_SECONDS
+            if selector.select(POLL_SECONDS) and not log.read():
                 selector.unregister(process.stdout)
     return None
