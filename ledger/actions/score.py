@@ -1,15 +1,15 @@
-"""Recording scores."""
+"""Score submissions, and record the scores."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
-from evalledger.ledger.actions.vault import Sealed, Sealing
+from evalledger.ledger.store.sealed import Sealed
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
@@ -23,7 +23,7 @@ from evalledger.verify.record.artifacts import DATA, REPORT
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_of
 lazy from evalledger.ledger.inputs.cards import read_contract
-lazy from evalledger.ledger.inputs.frozen import Change, frozen_changes
+lazy from evalledger.ledger.inputs.frozen import frozen_changes
 lazy from evalledger.ledger.inputs.readers import looks_like_region_results
 lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
 lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
@@ -31,7 +31,7 @@ lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check
 _SCORES_PER_TRANSACTION = 1000
 
 
-class Scoring(msgspec.Struct):
+class Scoring(msgspec.Struct, kw_only=True):
     """How many scores were recorded, and whether they are final."""
 
     benchmark: str
@@ -40,115 +40,117 @@ class Scoring(msgspec.Struct):
     notes: list[str]
 
 
-class _Job(NamedTuple):
+class _Job(msgspec.Struct, kw_only=True):
     submission: SubmissionState
     truth_version: int
     attachments: dict[str, bytes]
 
 
-class Scores(Sealing):
-    def score(
-        self,
-        benchmark: str,
-        *,
-        results: Mapping[str, PathLike] | None = None,
-        allow_stale: bool = False,
-        root: PathLike | None = None,
-        yes: bool = False,
-    ) -> Scoring:
-        """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
+def score(
+    store: Store,
+    benchmark: str,
+    *,
+    results: Mapping[str, PathLike] | None = None,
+    allow_stale: bool = False,
+    root: PathLike | None = None,
+    yes: bool = False,
+) -> Scoring:
+    """Score whatever is not yet scored. With an external scorer, `results` names each submission's region results.
 
-        Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
-        final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
-        """
-        state = self.state(benchmark)
-        time = self.now(state)
-        admit_scoring(state, time)
-        if changed := [change for change in self.frozen_changes(state, root) if not change.missing]:
-            message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
-            raise Refused(
-                "frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen."
+    Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
+    final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
+    """
+    state = store.state(benchmark)
+    time = store.now(state)
+    admit_scoring(state, time)
+    changes = frozen_changes(state.rules, store.public, frozen_roots(store, root)) if state.rules.frozen else []
+    if changed := [change for change in changes if not change.missing]:
+        message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
+        raise Refused("frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen.")
+    if state.is_closed(time) and not (state.has_final_score or state.is_public):
+        require_opened(state, time)
+        if not (state.close or yes):
+            raise Unconfirmed(
+                f"the deadline of {benchmark} has passed, so this would publish its final scores",
+                "Publish the final scores?",
+                f"First run: ledger close {benchmark}.",
             )
-        if state.is_closed(time) and not (state.has_final_score or state.is_public):
-            require_opened(state, time)
-            if not (state.close or yes):
-                raise Unconfirmed(
-                    f"the deadline of {benchmark} has passed, so this would publish its final scores",
-                    "Publish the final scores?",
-                    f"First run: ledger close {benchmark}.",
-                )
-        scoring = self.score_submissions(state, list(state.submissions.values()), time, results, allow_stale)
-        self.release(self.state(benchmark))
-        return scoring
+    scoring = score_submissions(store, state, list(state.submissions.values()), time, results, allow_stale)
+    store.release(store.state(benchmark))
+    return scoring
 
-    def score_submissions(
-        self,
-        state: BenchmarkState,
-        submissions: list[SubmissionState],
-        time: str,
-        results: Mapping[str, PathLike] | None = None,
-        allow_stale: bool = False,
-    ) -> Scoring:
-        examiner = Examiner(state, self.material)
-        final, notes = state.scores_are_final(time), unopened_notes(state)
-        due = [_Job(each, version, {}) for each in submissions for version in _versions_due(examiner, each, time)]
-        jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
-        if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
-            why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
-            notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
-        if task_of(state.rules).recomputed == "aggregate":
-            jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
-        elif results:
-            raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
-        def compute(job: _Job) -> tuple[Sealed, Score]:
-            submission, version, given = job
-            with naming(submission):
-                report, attachments = examiner.compute_report(submission, version, final=final, attachments=given)
-            files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
-            sealed, summary = self.seal(state, "report", files), summary_of(report)
-            return sealed, Score(
-                new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment
-            )
+def score_submissions(
+    store: Store,
+    state: BenchmarkState,
+    submissions: list[SubmissionState],
+    time: str,
+    results: Mapping[str, PathLike] | None = None,
+    allow_stale: bool = False,
+) -> Scoring:
+    examiner = Examiner(state, store.material)
+    final, notes = state.scores_are_final(time), unopened_notes(state)
+    due = [
+        _Job(submission=each, truth_version=version, attachments={})
+        for each in submissions
+        for version in _versions_due(examiner, each, time)
+    ]
+    jobs = [job for job in due if not _is_withheld(state, job.submission, final)]
+    if waiting := len({job.submission.index for job in due}) - len({job.submission.index for job in jobs}):
+        why = "that do not count wait for the reveal" if final else "past a team's daily share get no feedback"
+        notes.append(f"{waiting:,} submission(s) {why}, since each score tells something of the labels.")
+    if task_of(state.rules).recomputed == "aggregate":
+        jobs = _with_region_results(examiner, jobs, results or {}, allow_stale, notes)
+    elif results:
+        raise BadInput(f"{state.rules.id} is scored by the built-in scorer, and takes no region results")
 
-        recorded = 0
-        with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
-            for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
-                batch = []
-                for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
-                    batch.append(scored)
-                    advance(1)
-                recorded += self._record(state.rules.id, batch)
-        return Scoring(state.rules.id, recorded, final, notes)
+    def compute(job: _Job) -> tuple[Sealed, Score]:
+        submission, version = job.submission, job.truth_version
+        with naming(submission):
+            report, attachments = examiner.compute_report(submission, version, final=final, attachments=job.attachments)
+        files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
+        sealed, summary = store.seal(state, "report", files), summary_of(report)
+        return sealed, Score(new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment)
 
-    def frozen_changes(self, state: BenchmarkState, root: PathLike | None = None) -> list[Change]:
-        if state.rules.frozen is None:
-            return []
-        return frozen_changes(state.rules, self.public, [Path(root)] if root else [self.folder.parent, Path.cwd()])
+    recorded = 0
+    with progress("Scoring", len(jobs), shown=bool(jobs)) as advance:
+        for start in range(0, len(jobs), _SCORES_PER_TRANSACTION):
+            batch = []
+            for scored in in_parallel(compute, jobs[start : start + _SCORES_PER_TRANSACTION]):
+                batch.append(scored)
+                advance(1)
+            recorded += _record(store, state.rules.id, batch)
+    return Scoring(benchmark=state.rules.id, recorded=recorded, final=final, notes=notes)
 
-    def _record(self, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
-        self.keep(self.state_for(benchmark), *(sealed for sealed, _ in batch))
-        recorded = []
-        with self.transaction() as transaction:
-            sealed_final = batch[0][1].final and not self.state_for(benchmark).is_public
-            whole = self.state(benchmark) if sealed_final else None
-            for _, score in batch:
-                state = whole or self.state_for(benchmark, score.name)
-                if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
-                    score.summary = rounded_summary(score.summary)
-                try:
-                    state.apply(transaction.append(subject_of(benchmark), score, state))
-                    recorded.append(score.commitment)
-                except Refused as refusal:
-                    if refusal.code != "already-scored":  # by another process, just now
-                        raise
-        self.release(self.state_for(benchmark), recorded)
-        return len(recorded)
+
+def frozen_roots(store: Store, root: PathLike | None) -> list[Path]:
+    """The folders to look for frozen files in."""
+    return [Path(root)] if root else [store.folder.parent, Path.cwd()]
+
+
+def _record(store: Store, benchmark: str, batch: list[tuple[Sealed, Score]]) -> int:
+    store.keep(store.state_for(benchmark), *(sealed for sealed, _ in batch))
+    recorded = []
+    with store.transaction() as transaction:
+        sealed_final = batch[0][1].final and not store.state_for(benchmark).is_public
+        whole = store.state(benchmark) if sealed_final else None
+        for _, score in batch:
+            state = whole or store.state_for(benchmark, score.name)
+            if state.has_rounded_summary(final=score.final):  # asked under the lock, as a reveal may come between
+                score.summary = rounded_summary(score.summary)
+            try:
+                state.apply(transaction.append(subject_of(benchmark), score, state))
+                recorded.append(score.commitment)
+            except Refused as refusal:
+                if refusal.code != "already-scored":  # by another process, just now
+                    raise
+    store.release(store.state_for(benchmark), recorded)
+    return len(recorded)
 
 
 @contextmanager
 def naming(submission: SubmissionState) -> Iterator[None]:
-    """Say whose material is at fault."""
+    """Add the submission's name to any error about its files."""
     try:
         yield
     except (Refused, Malformed) as error:
@@ -164,7 +166,7 @@ def unopened_notes(state: BenchmarkState) -> list[str]:
 
 
 def require_opened(state: BenchmarkState, time: str) -> None:
-    """Rules of format 1 have no opening period, and do not forbid one."""
+    """Refuse final results during the opening period. Rules of format 1 set none, and get the default."""
     admit_final_results(state, time, state.rules.opening_hours or OPENING_HOURS)
 
 
@@ -194,7 +196,7 @@ def _with_region_results(
     examiner: Examiner, jobs: list[_Job], results: Mapping[str, PathLike], allow_stale: bool, notes: list[str]
 ) -> list[_Job]:
     state, ready, unused = examiner.state, [], dict(results)
-    for submission, version, _ in jobs:
+    for submission, version in ((job.submission, job.truth_version) for job in jobs):
         label = submission.name if submission.replaced_by is None else f"{submission.name}@{submission.index}"
         label += "" if version == len(state.truths) else f"#{version}"
         predictions = examiner.predictions(submission)
@@ -210,7 +212,7 @@ def _with_region_results(
             continue
         model = predictions.card.name if predictions.card else None
         check_region_results(data, state.rules, examiner.items, model, file)
-        job = _Job(submission, version, {REGION_RESULTS: data})
+        job = _Job(submission=submission, truth_version=version, attachments={REGION_RESULTS: data})
         if label in results and not allow_stale and _is_stale(examiner, job):
             remedy = "A score is final. Mend the file, or pass --allow-stale to record it unranked."
             raise BadInput(

@@ -1,4 +1,4 @@
-"""An author's own copy of what they sign: salts, files and requests, written before they are sent; and receipts."""
+"""The outbox: an author's salts, files and signed requests, written before they are sent, and their receipts."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -8,14 +8,13 @@ from pathlib import Path
 import msgspec
 
 from evalledger.commitments.digests import chunks, digest_of, digest_of_file, sha256_hex
-from evalledger.commitments.salted import new_opening
-from evalledger.ledger.client.checkpoint_cache import REMOTE
+from evalledger.ledger.store.checkpoint_cache import REMOTE
 from evalledger.ledger.store.database import connect, transaction
 from evalledger.ledger.store.shelves import Content, Shelf
 from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
 from evalledger.schemas.errors import Refused
 from evalledger.schemas.opening import Opening
-from evalledger.schemas.primitives import Digest, ListedFile
+from evalledger.schemas.primitives import Digest
 from evalledger.schemas.protocol import SubmissionRequest
 from evalledger.verify.common.json_input import parse_contract
 from evalledger.verify.record.artifacts import decode_opening, encode_opening
@@ -24,7 +23,7 @@ _RECEIPT = ".tlog-proof"
 
 
 class Outbox:
-    """For one author and one publication. No salt is ever deleted: a server that refused may still have recorded."""
+    """One author's outbox for one benchmark. No salt is ever deleted: a server that refused may have recorded."""
 
     def __init__(self, home: Path, publication: str, author: str) -> None:
         self.folder = _folder_for(home, publication, author)
@@ -35,13 +34,9 @@ class Outbox:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One process at a time numbers an author's submissions. SQLite's lock works on every system."""
+        """Lock the outbox, so that one process at a time numbers submissions. SQLite's lock works on every system."""
         with closing(connect(self.folder / "lock.db", "mode=rwc")) as connection, transaction(connection, "IMMEDIATE"):
             yield
-
-    def seal(self, files: Mapping[str, Content]) -> Opening:
-        digests = {path: self.shelf.artifacts.put(content) for path, content in files.items()}
-        return new_opening(ListedFile(path, digest.sha256, digest.size) for path, digest in digests.items())
 
     def keep(self, request: SubmissionRequest, opening: Opening) -> None:
         self.shelf.put_openings([(request.commitment, encode_opening(opening))])
@@ -90,7 +85,7 @@ class Outbox:
                 yield from chunks(stream)
 
     def keep_receipt(self, index: int, receipt: bytes) -> Path:
-        """The first receipt for an entry is the one that stays."""
+        """Save a receipt. The first for an entry is the one that stays."""
         path = self._receipts / f"{index}{_RECEIPT}"
         if not path.exists():
             write_durably(path, receipt)

@@ -1,13 +1,13 @@
-"""Saying no. A client hears what it did wrong; what is wrong with the ledger goes to the organiser's log."""
+"""HTTP errors. A client hears what it did wrong; what is wrong with the ledger goes to the organiser's log."""
 
 import logging
 import math
-import sqlite3
 
 import msgspec
 from fastapi import Response
 
 from evalledger.ledger.net.messages import for_participant
+from evalledger.ledger.store.errors import DatabaseError
 from evalledger.schemas.errors import EvalLedgerError, Problem, Refused
 from evalledger.schemas.protocol import ErrorDetails, ErrorReply
 
@@ -43,8 +43,8 @@ def too_large(message: str) -> Rejection:
 
 
 def unavailable(error: BaseException) -> Rejection:
-    """The error's own words may name paths or sealed files, so they stay on this machine."""
-    unforeseen = None if isinstance(error, (EvalLedgerError, OSError, sqlite3.Error)) else error
+    """Log an error and make a 503. The error's own words may name paths or sealed files, so they are not sent."""
+    unforeseen = None if isinstance(error, (EvalLedgerError, OSError, DatabaseError)) else error
     problem = Problem(str(error), remedy=getattr(error, "remedy", None))
     logging.getLogger("evalledger.server").error("error: %s", problem, exc_info=unforeseen)
     if isinstance(error, Refused) and error.code == "ledger-replaced":

@@ -1,4 +1,4 @@
-"""`ledger.db`: its tables, and every way of reading them."""
+"""The SQLite database `ledger.db`: its schema and its queries."""
 
 import os
 import sqlite3
@@ -27,6 +27,7 @@ from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.lifecycle.ledger import LedgerState
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.codec import Entry, decode_header, parse_body, subject_of, timeline_of
+lazy from evalledger.commitments.tiles import Tile, encode_bundle, hash_tile
 
 FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"EvLg")
@@ -45,6 +46,11 @@ SCHEMA = (
     "CREATE TRIGGER head_no_delete BEFORE DELETE ON head BEGIN SELECT RAISE(ABORT, 'append-only'); END",
 )
 BYTES = "CAST(header AS BLOB), CAST(body AS BLOB)"
+_INSERT_ENTRY = (
+    "INSERT INTO entries (header, body, position, nodes, subject, kind, name, author)"
+    " VALUES (CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"
+)
+_SET_HEAD = "INSERT INTO head VALUES (0, CAST(? AS TEXT)) ON CONFLICT DO UPDATE SET checkpoint = excluded.checkpoint"
 
 _SLICE_WITH = f"""
     SELECT position, {BYTES} FROM entries WHERE position IN (
@@ -84,7 +90,7 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
 
 
 def refuse_newer_format(path: Path) -> None:
-    """Look without touching: a connection that may write would fold a newer release's WAL into its database."""
+    """Refuse a newer release's database, read-only: a connection that may write would fold its WAL into it."""
     query = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     with suppress(sqlite3.Error, Malformed), closing(connect(path, query)) as connection:
         Database(connection).check_format()  # damage is reported by whoever opens it next
@@ -107,7 +113,7 @@ def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 
 
 class Database:
-    """Reads the log. It checks each body that it decodes against its header; all the rest is the audit's job."""
+    """The log's queries. It checks each body that it decodes against its header; all the rest is the audit's job."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path | None = None) -> None:
         self.connection = connection
@@ -125,7 +131,7 @@ class Database:
             self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def require_in_place(self) -> None:
-        """SQLite would go on writing to a file that has been removed, and those entries would be lost with it."""
+        """Refuse a database that was moved or removed. SQLite would go on writing to it, and lose those entries."""
         with suppress(FileNotFoundError):
             if all(os.path.samestat(os.stat(path), status) for path, status in self._opened.items()):
                 return
@@ -147,7 +153,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Every read in the block sees the same log, whoever writes meanwhile."""
+        """A read transaction: every read in the block sees the same log, whoever writes meanwhile."""
         if self.connection.in_transaction:
             yield
         else:
@@ -171,7 +177,7 @@ class Database:
         return size
 
     def last_time(self, timeline: str | None = None) -> str:
-        """Of the last entry, or of the last on one timeline. Empty if there is none."""
+        """The time of the last entry, or of the last on one timeline. Empty if there is none."""
         end = self.size() - 1
         if end < 0:
             return ""
@@ -188,6 +194,12 @@ class Database:
         if len(node) != merkle.HASH_BYTES:
             raise Malformed(f"{FILE_NAME} lacks a tree node; run: ledger verify")
         return node
+
+    def tile(self, tile: Tile) -> bytes:
+        """The content of a tile that exists in the log."""
+        if tile.level is None:
+            return encode_bundle(header for header, _ in self.stored(tile.span.start, tile.span.stop))
+        return hash_tile(tile, self.node)
 
     def stored(self, start: int = 0, stop: int = 2**63 - 1) -> Iterable[tuple[bytes, bytes]]:
         """The bytes of the headers and bodies from `start` up to `stop`."""
@@ -219,21 +231,46 @@ class Database:
         return count
 
     def count_submissions(self, subject: str) -> int:
-        """The sum of each author's last sequence number, so the cost grows with the authors only."""
+        """Count submissions by summing each author's last sequence number, so the cost grows with the authors only."""
         count: int = self.connection.execute(_SUBMISSIONS, {"subject": subject}).fetchone()[0]
         return count
 
-    def any_before(self, kind: str, subject: str, index: int) -> bool:
-        """For the kinds that have no author."""
-        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND author IS NULL AND position < ? LIMIT 1"
-        return bool(self._value(query, kind, subject, index))
+    def count_since(self, size: int, subject: str) -> int:
+        # The plus keeps SQLite on the range of positions, and off the index of all that subject's entries.
+        count: int = self._value("SELECT count(*) FROM entries WHERE position >= ? AND +subject = ?", size, subject)
+        return count
+
+    def of_kind(self, kind: str, subject: str) -> list[Entry[Any]]:
+        query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ?"
+        return [_entry(*row) for row in self.connection.execute(query, (kind, subject))]
+
+    def first_score(self, subject: str) -> int | None:
+        query = "SELECT position FROM entries WHERE kind = ? AND subject = ? AND author IS NULL ORDER BY 1 LIMIT 1"
+        index: int | None = self._value(query, Score.kind, subject)
+        return index
+
+    def has_hash_only(self, subject: str) -> bool:
+        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
+        return bool(self._value(query, Submission.kind, subject))
+
+    def bodies_with(self, text: str, subject: str, name: str, kind: str) -> list[tuple[int, bytes]]:
+        """The index and body of each entry of this name and kind that contains `text`."""
+        query = "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ?"
+        return self.connection.execute(f"{query} AND instr(body, ?)", (subject, name, kind, text)).fetchall()
 
     def any_since(self, kinds: Iterable[str], subject: str, index: int) -> bool:
         query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND position >= ? LIMIT 1"
         return any(self._value(query, kind, subject, index) for kind in kinds)
 
+    def append(self, rows: Iterable[tuple[object, ...]]) -> None:
+        """Insert entries: each row is the header, the body and the derived columns."""
+        self.connection.executemany(_INSERT_ENTRY, rows)
+
+    def set_checkpoint(self, signed: bytes) -> None:
+        self.connection.execute(_SET_HEAD, (signed,))
+
     def has_final_score(self, subject: str) -> bool:
-        """Interim scores end with the close, so the latest score tells."""
+        """Whether there is a final score. Interim scores end with the close, so the latest score tells."""
         query = f"SELECT position, {BYTES} FROM entries WHERE kind = ? AND subject = ? AND author IS NULL"
         row = self.connection.execute(f"{query} ORDER BY position DESC LIMIT 1", (Score.kind, subject)).fetchone()
         return bool(row and _entry(*row).body.final)
@@ -255,7 +292,7 @@ class Database:
         return _fold(self.stored_for(subject, name, author))
 
     def state_for_submission(self, subject: str, name: str, author: str) -> BenchmarkState | None:
-        """Less still: just enough to judge a new submission, however often its name has been used."""
+        """Just enough of a benchmark to judge a new submission, however often its name has been used."""
         return _fold(self.connection.execute(_OWNER_SLICE, {"subject": subject, "name": name, "author": author}))
 
     def stored_for(self, subject: str, name: str | None, author: str | None) -> Iterable[tuple[int, bytes, bytes]]:

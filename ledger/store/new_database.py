@@ -1,4 +1,4 @@
-"""Writing a new database, in a place where nobody else looks until it is whole."""
+"""Create a database, in a place where nobody else looks until it is whole."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -7,12 +7,6 @@ from pathlib import Path
 from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA, Database, connect, transaction
 from evalledger.ledger.system.files import sync_file
 from evalledger.schemas.primitives import FORMAT_VERSION
-
-INSERT_ENTRY = (
-    "INSERT INTO entries (header, body, position, nodes, subject, kind, name, author)"
-    " VALUES (CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"
-)
-SET_HEAD = "INSERT INTO head VALUES (0, CAST(? AS TEXT)) ON CONFLICT DO UPDATE SET checkpoint = excluded.checkpoint"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Steps 9 and 10: open every commitment that can be opened, and recompute every report."""
+"""Audit steps 9 and 10: open every commitment that can be opened, and recompute every score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
-from evalledger.verify.common.json_diff import differences
+from evalledger.verify.common.json_diff import Difference, differences
 from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.lifecycle.admission import rounded_summary
 from evalledger.verify.lifecycle.state import SubmissionState
@@ -25,7 +25,7 @@ from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.registry import task_of
 
 Access = Literal["none", "vault", "auditor"]
-"""What is at hand of a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
+"""The audit's access to a benchmark that is still sealed: nothing, the operator's vault, or an auditor's bundle."""
 
 _DIFFERENCES_SHOWN = 10
 _REPORT_SLACK = 1 << 20
@@ -38,9 +38,9 @@ class _Checked:
     reports: dict[tuple[int, int], Report] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ScoreAudit:
-    """`reports` keeps the recomputed reports of a public benchmark, by submission and truth version, if asked to."""
+    """Recomputes one benchmark's scores. `reports` keeps public ones by submission and truth version, if asked."""
 
     examiner: Examiner
     findings: Findings
@@ -79,7 +79,7 @@ class ScoreAudit:
         try:
             self.examiner.check_truth(version)
         except (Malformed, Refused) as error:
-            if not self.examiner.state.is_public:  # even a file's name can tell on the truth
+            if not self.examiner.state.is_public:  # even a file's name can leak the truth
                 error.args = ("the sealed truth is missing, damaged, or not a truth under these rules",)
             raise
         self._sound_truths.append(version)
@@ -116,41 +116,33 @@ class ScoreAudit:
             self._compare(summary, score.summary, f"the score of {score.name}", entry, checked)
             if score.final and self._is_opened:
                 summary = summary_of(report)
-            self._keep(submission, score.truth_version, report, summary, score.final, checked)
+            self._keep((submission.index, score.truth_version), report, summary, score.final, checked)
 
     @property
     def _is_opened(self) -> bool:
         return self.access == "auditor" or self.examiner.state.is_public
 
     def _score_the_rest(self, submission: SubmissionState, checked: _Checked) -> None:
-        """An operator cannot change the standings by leaving a submission unscored."""
+        """Score what was left unscored, so that an operator cannot change the standings by omission."""
         versions = self.examiner.versions_unscored(submission, self.time)
         if task_of(self.examiner.rules).recomputed != "aggregate":
             for version in filter(self._sound_truths.__contains__, versions):
                 report = self.examiner.compute_report(submission, version, final=True).report
-                self._keep(submission, version, report, summary_of(report), True, checked)
+                self._keep((submission.index, version), report, summary_of(report), True, checked)
         elif versions and not reasons_in_log(self.examiner.state, submission):
             message = f"{submission.name} has no region results, so its place is unknown"
             checked.findings.incomplete("score-absent", message, submission.index)
 
-    def _keep(
-        self,
-        submission: SubmissionState,
-        version: int,
-        report: Report,
-        summary: Summary,
-        final: bool,
-        checked: _Checked,
-    ) -> None:
+    def _keep(self, key: tuple[int, int], report: Report, summary: Summary, final: bool, checked: _Checked) -> None:
         result = result_of(self.examiner.rules, report, summary, final)
-        checked.results[submission.index, version] = result._replace(recomputed=task_of(self.examiner.rules).recomputed)
+        checked.results[key] = result._replace(recomputed=task_of(self.examiner.rules).recomputed)
         if self.keep_reports and self.examiner.state.is_public:
-            checked.reports[submission.index, version] = report
+            checked.reports[key] = report
 
     def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
         relative = relative_keys(self.examiner.rules)
         found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded), relative=relative)
-        for difference in islice(found, _DIFFERENCES_SHOWN):
+        for difference in map(Difference.brief, islice(found, _DIFFERENCES_SHOWN)):
             if self.examiner.state.is_public:
                 message = f"{what} differs from the recomputed one at {difference.path}"
                 values = {"expected": difference.expected, "found": difference.found}

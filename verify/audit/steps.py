@@ -1,4 +1,4 @@
-"""The audit from end to end. One function serves a ledger's folder, a bundle and a server."""
+"""Run the audit's steps in order, on a ledger's folder or a bundle."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,18 +31,18 @@ class Source(Material, Protocol):
     def checkpoint(self) -> bytes: ...
 
     def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
-        """Step 11: whatever the input holds besides the log and its material."""
+        """Step 11: check whatever the input holds besides the log, its artifacts and its openings."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AuditOptions:
     keep_reports: bool = False
     advance: Callable[[int], None] = lambda _: None
-    """Hears of each submission checked."""
+    """The progress callback, called for each submission checked."""
     also: Callable[[Examiner, Findings], None] = lambda _examiner, _findings: None
     """A further check on each benchmark, by a caller who holds something that the input does not."""
     read: Callable[[AuditedBenchmark, Examiner], None] = lambda _benchmark, _examiner: None
-    """Is handed each benchmark whose contents the input opens, if nothing has failed."""
+    """A callback for each benchmark whose contents the input opens, if nothing has failed."""
 
 
 def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> Verdict:
@@ -85,14 +85,22 @@ def _check_benchmarks(
     for subject, state in replay.benchmarks.items():
         if replay.is_unjudged(subject):
             continue
-        anchors.check(subject, state, replay.time_of(subject))
+        time = replay.time_of(subject)
+        anchors.check(subject, state, time)
         examiner = Examiner(state, source)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)
-        scores = ScoreAudit(examiner, findings, source.access, replay.time_of(subject), options.keep_reports)
-        results = scores.run(options.advance)
-        anchored = anchored_size(state, anchors.trusted)
-        own_clock = anchors.rests_on_own_clock(subject, state, replay.time_of(subject))
-        audited.append(AuditedBenchmark(state, results, replay.time_of(subject), anchored, scores.reports, own_clock))
+        scores = ScoreAudit(
+            examiner=examiner, findings=findings, access=source.access, time=time, keep_reports=options.keep_reports
+        )
+        benchmark = AuditedBenchmark(
+            state=state,
+            results=scores.run(options.advance),
+            time=time,
+            anchored_size=anchored_size(state, anchors.trusted),
+            reports=scores.reports,
+            rests_on_own_clock=anchors.rests_on_own_clock(subject, state, time),
+        )
+        audited.append(benchmark)
     return audited

@@ -1,4 +1,4 @@
-"""A benchmark's state, which is nothing but its entries folded in order."""
+"""The state of a benchmark and its submissions, rebuilt by applying its log entries in order."""
 
 import sys
 from bisect import bisect_left
@@ -35,7 +35,7 @@ from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.record.codec import Entry
 
 Phase = Literal["published", "open", "closed", "revealed"]
-Opening = Literal["held", "awaited", "too-late"]
+OpeningStatus = Literal["held", "awaited", "too-late"]
 
 
 class SubmissionState(msgspec.Struct, gc=False):
@@ -47,7 +47,7 @@ class SubmissionState(msgspec.Struct, gc=False):
     late: bool
     failure: str | None
     scores_seen: int
-    opening: Opening
+    opening: OpeningStatus
     """`awaited` while only the commitment is known; `too-late` if it was opened after a final score or the reveal."""
     replaced_by: int | None = None
     retired: bool = False
@@ -60,7 +60,7 @@ class SubmissionState(msgspec.Struct, gc=False):
     def of(cls, entry: Entry[Submission], scores_seen: int = 0) -> SubmissionState:
         body = entry.body
         packed = bytes.fromhex(body.commitment) + entry.time.encode()
-        opening: Opening = "awaited" if body.hash_only else "held"
+        opening: OpeningStatus = "awaited" if body.hash_only else "held"
         return cls(
             entry.index, body.name, sys.intern(body.author), packed, body.late, body.failure, scores_seen, opening
         )
@@ -92,7 +92,7 @@ def is_key(author: str) -> bool:
 
 @dataclass(slots=True)
 class BenchmarkState:
-    """The rules need only the entries that `lookup_keys` selects, so a writer may fold just those."""
+    """A benchmark's entries so far. The rules need only those that `lookup_keys` selects, so a writer loads those."""
 
     publication: Entry[Publication]
     rules: Rules = field(init=False)
@@ -146,7 +146,7 @@ class BenchmarkState:
         return self.is_public or self.is_closed(time)
 
     def has_rounded_summary(self, *, final: bool, index: int = sys.maxsize) -> bool:
-        """Whether a score at this place in the log, by default its end, is cut short to keep the truth sealed."""
+        """Whether a score at this place in the log, by default its end, is rounded to keep the truth sealed."""
         sealed = self.rules.visibility != "public" and (self.reveal is None or index < self.reveal.index)
         return not final or (sealed and self.rules.rules_version > 1)
 
@@ -191,8 +191,8 @@ class BenchmarkState:
     def unopened(self) -> list[SubmissionState]:
         """The hash-only submissions that would rank if they were opened now."""
         awaited = (each for each in self.current.values() if each.opening == "awaited")
-        standing = (each for each in awaited if not (each.withdrawal or each.disqualification))
-        return [each for each in standing if self.counts(each, self.rules.ranked_per_team)]
+        remaining = (each for each in awaited if not (each.withdrawal or each.disqualification))
+        return [each for each in remaining if self.counts(each, self.rules.ranked_per_team)]
 
     def published_artifacts(self) -> list[Digest]:
         rules = self.rules
@@ -209,7 +209,7 @@ class BenchmarkState:
         return found
 
     def apply(self, entry: Entry[Any]) -> None:
-        """Fold in an entry that the rules have admitted."""
+        """Update the state with an entry that the rules have admitted."""
         body = entry.body
         if isinstance(body, Submission):
             self._add_submission(entry)
@@ -279,6 +279,6 @@ def lookup_keys(body: Body) -> tuple[str | None, str | None]:
 
 
 def derived_columns(position: int, nodes: bytes, header: Header, body: Body) -> tuple[Any, ...]:
-    """All that a database stores about an entry besides its bytes."""
+    """The database's look-up columns for an entry: all that it stores besides the bytes."""
     name, author = lookup_keys(body)
     return (position, nodes, header.subject, header.kind, name, author)

@@ -1,4 +1,4 @@
-"""What the log points to: artifacts by their digest, and committed files through their opening."""
+"""Load artifacts and committed files, checking each against its digest."""
 
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
@@ -23,7 +23,7 @@ REPORT = "report.json"
 
 
 class Material(Protocol):
-    """A bundle, or a ledger's folder. Nothing that it returns is trusted."""
+    """A source of openings and artifacts: a bundle, or a ledger's folder. Nothing that it returns is trusted."""
 
     def opening(self, commitment: str) -> bytes | None: ...
 
@@ -31,7 +31,7 @@ class Material(Protocol):
 
 
 def read_artifact(material: Material, digest: Digest, what: str, code: str = "artifact-mismatch") -> bytes:
-    """Raises `Refused` if the artifact is absent or is not the one named."""
+    """Read an artifact. Raises `Refused` if it is absent or is not the one named."""
     if digest.size > MAX_SCORED_FILE_BYTES:
         raise Refused("artifact-too-large", f"{what} is larger than {MAX_SCORED_FILE_BYTES >> 30} GiB")
     data = b"".join(_parts(material, digest, what, step=256 << 20))
@@ -60,7 +60,7 @@ class Committed(Mapping[str, bytes]):
     """
 
     def __init__(self, material: Material, commitment: str, *, role: Role, publication: str, author: str) -> None:
-        self._material, self._role = material, role
+        self._material, self._role, self._code = material, role, f"{role}-mismatch"
         data = material.opening(commitment)
         if data is None:
             raise Refused("material-missing", f"the opening of the {role} is missing")
@@ -70,7 +70,7 @@ class Committed(Mapping[str, bytes]):
         except Malformed:
             opens = False
         if not opens:
-            raise Refused(f"{role}-mismatch", f"the {role} shown is not what was committed")
+            raise Refused(self._code, f"the {role} shown is not what was committed")
         self._digests = {file.path: Digest(file.sha256, file.size) for file in self.opening.files}
         self._sound: set[tuple[str, int]] = set()
 
@@ -81,7 +81,7 @@ class Committed(Mapping[str, bytes]):
         return data
 
     def document(self, path: str, limit: int) -> bytes:
-        """Raises `Malformed` if the file is absent or larger than `limit`."""
+        """Read a small file. Raises `Malformed` if it is absent or larger than `limit`."""
         if path not in self._digests:
             raise Malformed(f"{path} is not among the committed files")
         if self._digests[path].size > limit:
@@ -99,8 +99,8 @@ class Committed(Mapping[str, bytes]):
 
     @property
     def data(self) -> Mapping[str, bytes]:
-        """The part that a task reads: what lies under `data/`, by the rest of its path."""
-        return _Under(self, DATA)
+        """The files that a task reads: those under `data/`, by the rest of their path."""
+        return _DataFiles(self)
 
     def require_only(self, *names: str) -> None:
         """Raise `Malformed` for any file that is neither under `data/` nor one of `names`."""
@@ -125,15 +125,11 @@ class Committed(Mapping[str, bytes]):
         _require_same(Digest(hasher.hexdigest(), size), digest, what, self._code)
         self._sound.add((digest.sha256, digest.size))
 
-    @property
-    def _code(self) -> str:
-        return f"{self._role}-mismatch"
 
-
-class _Under(Mapping[str, bytes]):
-    def __init__(self, files: Mapping[str, bytes], prefix: str) -> None:
+class _DataFiles(Mapping[str, bytes]):
+    def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
-        self._paths = {path.removeprefix(prefix): path for path in files if path.startswith(prefix)}
+        self._paths = {path.removeprefix(DATA): path for path in files if path.startswith(DATA)}
 
     def __getitem__(self, path: str) -> bytes:
         return self._files[self._paths[path]]

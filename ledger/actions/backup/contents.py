@@ -1,4 +1,4 @@
-"""What a backup holds: a zip of the log, of every file that the log calls for, and of the key.
+"""The backup format: a zip of the log, of every file that the log refers to, and of the key.
 
 The log is kept as lines, not as SQLite, so restoring never opens a stranger's database.
 """
@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from evalledger.commitments.digests import chunks
-from evalledger.ledger.actions.base import LedgerBase
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.layout import SETTINGS, SOURCES, VAULT
+from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.bundle import CHECKPOINT, artifact_member, opening_member
 from evalledger.schemas.errors import Malformed, Unsupported
@@ -33,7 +33,7 @@ _VERSION = b"1\n"
 
 
 def benchmarks_in(database: Database) -> Iterator[BenchmarkState]:
-    """One at a time, each with its submissions."""
+    """Every benchmark with its submissions, loaded one at a time."""
     return filter(None, (database.state(subject_of(entry.body.rules.id)) for entry in database.publications()))
 
 
@@ -42,12 +42,12 @@ def source_notes(state: BenchmarkState) -> list[str]:
     return [f"{VAULT}/{SOURCES}/{truth.body.commitment}" for truth in state.truths]
 
 
-def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: bytes) -> None:
-    """Call it in a snapshot. Files are durable before their entries and never change, so they need no lock.
+def write_contents(stream: IO[bytes], store: Store, key_file: Path, key: bytes) -> None:
+    """Write the zip, inside a snapshot. Files are durable before their entries and never change, so need no lock.
 
     What is missing or damaged is left for the check that follows to report.
     """
-    database, material = ledger.database, ledger.material
+    database, material = store.database, store.material
     with zipfile.ZipFile(stream, "w") as archive, progress("Backing up", database.size()) as advance:
 
         def add(name: str, parts: Iterable[bytes], *, large: bool = False) -> None:
@@ -67,7 +67,7 @@ def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: b
         add(LABEL, [_VERSION])
         add(CHECKPOINT, [database.signed_checkpoint()])
         add(LOG, (b"%b\n%b\n" % row for row in database.stored()), large=True)
-        add(key_file.relative_to(ledger.folder).as_posix(), [key])
+        add(key_file.relative_to(store.folder).as_posix(), [key])
         small = [SETTINGS]
         for state in benchmarks_in(database):
             small += source_notes(state)
@@ -80,8 +80,8 @@ def write_contents(stream: IO[bytes], ledger: LedgerBase, key_file: Path, key: b
                         add_artifacts(file.sha256 for file in decode_opening(opening).files)
                 advance(1)
         for name in dict.fromkeys(small):
-            if (ledger.folder / name).exists():
-                add(name, [(ledger.folder / name).read_bytes()])
+            if (store.folder / name).exists():
+                add(name, [(store.folder / name).read_bytes()])
 
 
 class BackupSource:
@@ -120,7 +120,7 @@ class BackupSource:
         return self._archive.read(name, limit) if name in self._archive.names else None
 
     def check_container(self, replay: Replay, benchmarks: list[AuditedBenchmark], findings: Findings) -> None:
-        """Reading a member to its end checks its CRC, which is all that guards those the log does not bind."""
+        """Check the CRC of each unread member, which is all that guards those that the log does not bind."""
         for name in self._archive.names - self._read:
             with findings.catching("member-damaged", file=name), self._archive.open(name) as stream:
                 for _ in chunks(stream):

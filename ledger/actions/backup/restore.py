@@ -1,19 +1,17 @@
-"""Restoring a ledger so that it never signs a fork."""
+"""Restore a ledger from a backup, so that it never signs a fork."""
 
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from evalledger.commitments.checkpoints import parse_checkpoint
 from evalledger.ledger.actions.backup.copies import Copy, Log, describe, open_copy
 from evalledger.ledger.actions.backup.merge import furthest_whole, rebuild, recover_key
-from evalledger.ledger.actions.base import write_settings
-from evalledger.ledger.api import Ledger
+from evalledger.ledger.actions.init import init
 from evalledger.ledger.inputs.trust_files import load_trust
 from evalledger.ledger.store.audit_source import FolderSource, read_only
 from evalledger.ledger.store.keyring import AskPassphrase
@@ -22,7 +20,8 @@ from evalledger.ledger.store.location import named_folder
 from evalledger.ledger.store.pins import pin_path, set_pin, state_folder
 from evalledger.ledger.store.shelves import Shelf, Shelves
 from evalledger.ledger.store.spares import keep_spares
-from evalledger.ledger.store.stale_copies import Standing
+from evalledger.ledger.store.stale_copies import SigningHold
+from evalledger.ledger.store.store import Store, write_settings
 from evalledger.ledger.system.encryption import read_identities
 from evalledger.ledger.system.files import PathLike, new_output_folder, require_new
 from evalledger.ledger.system.progress import progress
@@ -39,7 +38,7 @@ _WAYS_ON = (
 )
 
 
-class Restored(msgspec.Struct):
+class Restored(msgspec.Struct, kw_only=True):
     ledger: str
     key: str
     entries: int
@@ -49,7 +48,7 @@ class Restored(msgspec.Struct):
     notes: list[str]
 
 
-class Inputs(NamedTuple):
+class Inputs(msgspec.Struct, kw_only=True):
     """The copies to read, the backup first, and what else is known of the ledger."""
 
     paths: Iterable[PathLike]
@@ -60,7 +59,7 @@ class Inputs(NamedTuple):
     home: PathLike | None = None
 
 
-class _Known(NamedTuple):
+class _Known(msgspec.Struct, kw_only=True):
     copies: list[Copy]
     logs: list[Log]
     pinned: bytes | None
@@ -97,25 +96,32 @@ def restore(
         notes += [*_audit(staged, target, allow_damage), *_set_settings_aside(staged, known.copies)]
         notes += [f"{copy.name} has no sound log. Only its files were used." for copy in known.copies if not copy.log]
         signs = not read_only and (latest or known.pinned == target.signed)
-        _settle_standing(staged, known, target, signs, inputs.home)
+        _pin_or_hold(staged, known, target, signs, inputs.home)
         if not on_one_disk(Path(known.copies[0].name), staged):
             note_backup(staged / VAULT, min(target.size, known.logs[0].size))
     if not (inputs.key or known.pinned):
         notes.append("Nothing here says whose ledger this is. Compare its key with the one that you published.")
     if not (signs or obstacles):
         notes.append("It will not sign until you say that no copy is newer: ledger restore --latest [--since RECEIPT]")
-    return Restored(str(path), str(target.keys[-1]), target.size, target.size - known.logs[0].size, signs, notes)
+    return Restored(
+        ledger=str(path),
+        key=str(target.keys[-1]),
+        entries=target.size,
+        caught_up=target.size - known.logs[0].size,
+        signs=signs,
+        notes=notes,
+    )
 
 
 def start_successor(
     inputs: Inputs, origin: str, folder: PathLike | None = None, *, passphrase: str | None = None
-) -> Ledger:
+) -> Store:
     """A new ledger with a new key, whose genesis holds the last known checkpoint of the old one."""
     path = named_folder(folder)
     with _reading(inputs, Path(tempfile.gettempdir())) as known:
         if origin == known.logs[0].keys[0].name:
             raise BadInput(Problem("two logs under one name look like a fork", remedy="Give the successor another."))
-    return Ledger.init(path, origin=origin, passphrase=passphrase, predecessor=known.newest, home=inputs.home)
+    return init(path, origin=origin, passphrase=passphrase, predecessor=known.newest, home=inputs.home)
 
 
 def _require_free(path: Path) -> None:
@@ -144,7 +150,7 @@ def _reading(inputs: Inputs, scratch: Path) -> Iterator[_Known]:
         seen = signed_checkpoints(trust, keys, _WAYS_ON)
         seen += [log.signed for log in logs]
         pinned = pin.checkpoint if (pin := trust.pin_for(first.keys[0])) else None
-        known = _Known(copies, logs, pinned, max(filter(None, [pinned, *seen]), key=_size))
+        known = _Known(copies=copies, logs=logs, pinned=pinned, newest=max(filter(None, [pinned, *seen]), key=_size))
         _require_one_history(known, seen)
         yield known
 
@@ -186,7 +192,7 @@ def _audit(staged: Path, target: Log, allow_damage: bool) -> Iterator[str]:
 
 
 def _set_settings_aside(staged: Path, copies: list[Copy]) -> Iterator[str]:
-    """No signature covers the settings, and they name hosts to contact and repositories to write to."""
+    """Save the settings under another name: they are unsigned, and name hosts to contact and repositories to write."""
     data = next(filter(None, (copy.file(SETTINGS) for copy in sorted(copies, key=_age))), None)
     try:
         settings = parse_contract(data, Settings, SETTINGS) if data else Settings()
@@ -200,12 +206,12 @@ def _set_settings_aside(staged: Path, copies: list[Copy]) -> Iterator[str]:
         yield f"Automatic anchoring is off. To turn it on, read {SETTINGS_ASIDE} and rename it to {SETTINGS}."
 
 
-def _settle_standing(staged: Path, known: _Known, target: Log, signs: bool, home: PathLike | None) -> None:
-    """Only the operator's word makes a pin, since `ledger verify` trusts the key of a pinned ledger."""
+def _pin_or_hold(staged: Path, known: _Known, target: Log, signs: bool, home: PathLike | None) -> None:
+    """Pin a copy that may sign, and put any other on hold, since `ledger verify` trusts a pinned ledger's key."""
     if not signs:
-        Standing(staged / VAULT).hold(known.newest)
+        SigningHold(staged / VAULT).place(known.newest)
         return
-    set_pin(pin_path(Path(home) if home else state_folder(), target.keys[0]), target.keys[-1], target.signed)
+    set_pin(pin_path(state_folder(home), target.keys[0]), target.keys[-1], target.signed)
 
 
 def _age(copy: Copy) -> int:

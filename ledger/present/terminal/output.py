@@ -1,4 +1,4 @@
-"""How commands speak: results on stdout, everything else on stderr, and users' text only ever as text."""
+"""Terminal output: results on stdout, notes and errors on stderr, with control characters escaped."""
 
 import re
 import shlex
@@ -46,6 +46,11 @@ def say(text: str = "", *, color: str | None = None, bold: bool | None = None) -
     before, after = text.startswith("\n"), text.endswith("\n")
     inner = text.removeprefix("\n").removesuffix("\n")
     typer.secho("\n" * before + one_line(inner) + "\n" * after, fg=color, bold=bold)
+
+
+def say_left_out(count: int) -> None:
+    if count > 0:
+        say(f"... and {count:,} more; --json gives them all.")
 
 
 def say_verdict(status: str, conclusion: str, color: str) -> None:

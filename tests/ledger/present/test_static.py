@@ -12,7 +12,7 @@ from evalledger.ledger import BadInput, Ledger, Refused, verify
 from evalledger.ledger.present.pages import destinations, static
 from evalledger.ledger.present.pages.site import Site
 from evalledger.ledger.present.pages.static import write_site
-from evalledger.ledger.store.objects import open_store
+from evalledger.ledger.store.objects import open_bucket
 from evalledger.verify.record.artifacts import decode_opening
 from support.loopback import loopback
 from support.pages import IDS, Page, answers, contest, finish
@@ -38,7 +38,7 @@ def assert_of_one_moment(files):
 def test_the_site_is_the_served_one_with_its_log_and_bundles(ledger, cli):
     contest(ledger, {"a": 10, "b": 30})
     contest(ledger, {"a": 10}, benchmark="sealed", reveal=False)
-    written, files, site = cli("site", "--out", OUT, "--json").json, files_in(OUT), Site(ledger)
+    written, files, site = cli("site", "--out", OUT, "--json").json, files_in(OUT), Site(ledger.store)
     assert (written["benchmarks"], written["files"], written["refreshed"]) == (["birds", "sealed"], len(files), False)
     assert all(files[path] == site.get(path).content for path in site.paths())
     assert_of_one_moment(files)
@@ -61,11 +61,11 @@ def test_nothing_sealed_is_in_the_site_until_the_reveal(ledger):
     ledger.close("birds")
     ledger.score("birds")
     secrets = [b"hidden-region"]
-    for commitment in ledger.state("birds").openable():
-        opening = decode_opening(ledger.vault.opening(commitment))
+    for commitment in ledger.store.state("birds").openable():
+        opening = decode_opening(ledger.store.vault.opening(commitment))
         secrets.append(opening.salt.encode())
         for file in opening.files:
-            with ledger.vault.artifact(file.sha256) as stream:
+            with ledger.store.vault.artifact(file.sha256) as stream:
                 secrets += [file.sha256.encode(), stream.read()]
 
     def published():
@@ -178,7 +178,7 @@ def test_ids_that_differ_in_case_are_refused_where_they_would_collide(monkeypatc
 
 def test_a_bucket_gets_the_same_files_with_their_types(ledger, cli, bucket):  # noqa: F811
     contest(ledger, {"a": 10}, reveal=False)
-    store = open_store(bucket)
+    store = open_bucket(bucket)
     store.put("index.html", b"mine")
     assert "never overwritten" in cli("site", "--out", bucket, expect=2).err
     assert objects_in(bucket) == {"index.html": b"mine"}

@@ -20,7 +20,7 @@ def challenge(tmp_path):
 
 
 def page(challenge, path=""):
-    return Site(challenge.ledger).get(f"benchmarks/birds/{path}").content.decode()
+    return Site(challenge.ledger.store).get(f"benchmarks/birds/{path}").content.decode()
 
 
 def test_each_stated_reason_follows_its_own_cause(cli, challenge):
@@ -81,4 +81,4 @@ def test_a_confusion_matrix_never_numbers_its_columns(cli, last, heading):
     cli("publish", "--id", "b", "--task", "classification", "--items", "t.csv", "--yes")
     for command in ("commit truth b t.csv", "commit predictions b p.csv --name m", "close b", "score b"):
         cli(*command.split())
-    assert f"truth \\ predicted {heading} " in " ".join(cli("report", "b", "m").out.split())
+    assert f"True class {heading} " in " ".join(cli("report", "b", "m").out.split())

@@ -1,7 +1,8 @@
-"""Tallies over the pixels of an ink region, a chunk at a time. Counts are exact integers, in any order."""
+"""Count hits, false alarms and ROC pairs over an ink region's pixels, a chunk at a time, as exact integers."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ class InkTruth(NamedTuple):
         return self.ink.nbytes + self.background.nbytes
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Tally:
     ink: int
     background: int
     true_positives: int
@@ -48,7 +50,7 @@ def pack_binary(image: NDArray[Any]) -> Bits | None:
 
 
 def tally(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Tally:
-    """`scores` is bool, uint8, uint16, or floats in [0, 1]."""
+    """Count a prediction against the truth. `scores` is bool, uint8, uint16, or floats in [0, 1]."""
     if scores.dtype.kind == "f":
         return _tally_sorted(truth, scores, threshold)
     if scores.dtype.kind == "b":
@@ -99,7 +101,14 @@ def _tally_sorted(truth: InkTruth, scores: NDArray[Any], threshold: float) -> Ta
     for start in range(0, ink.size, CHUNK):
         part = ink[start : start + CHUNK]
         half_wins += sum(int(background.searchsorted(part, side).sum(dtype=np.int64)) for side in ("left", "right"))
-    return Tally(ink.size, background.size, positives[1], positives[0], half_wins, math.fsum(errors))
+    return Tally(
+        ink=ink.size,
+        background=background.size,
+        true_positives=positives[1],
+        false_positives=positives[0],
+        half_wins=half_wins,
+        squared_error=math.fsum(errors),
+    )
 
 
 def _chunks(truth: InkTruth, scores: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Bits, Bits]]:

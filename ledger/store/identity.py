@@ -1,11 +1,10 @@
-"""A participant's key."""
+"""Create and read a participant's identity, which is their private key."""
 
 import os
 from pathlib import Path
 
 from evalledger.commitments.signing_keys import SigningKey
-from evalledger.ledger.actions.keys import new_key
-from evalledger.ledger.store.keyring import AskPassphrase, read_key, write_key
+from evalledger.ledger.store.keyring import AskPassphrase, new_key, read_key, write_key
 from evalledger.ledger.system.files import PathLike, make_folder, place, staging
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 
