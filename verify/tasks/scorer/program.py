@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from evalledger.schemas.errors import EvalLedgerError
 
-GUEST_VERSION = "cpython-3.14/1"
+GUEST_VERSION = "cpython-3.15/1"
 """What the rules call the WebAssembly guest. It changes with anything that could move a score."""
 
 # Limits apply to each request, so small requests stop an endless loop soon, however many items there are.
@@ -54,6 +54,8 @@ class Fault(StrEnum):
 
 class ScorerError(EvalLedgerError):
     """A failure of the scorer's code. The message may quote the truth, unless `is_public`."""
+
+    code = "scorer"
 
     def __init__(
         self, kind: Fault, message: str, *, step: str, index: int | None = None, line: int | None = None, text: str = ""

@@ -1,0 +1,27 @@
+"""Chooses the runner for a scorer. Importing this loads neither wasmtime nor the sandbox."""
+
+lazy from evalledger.ledger.sandbox.hidden_files import Secrets
+lazy from evalledger.ledger.scorers.native import NativeRunner
+lazy from evalledger.ledger.scorers.wasm import GuestRunner
+from evalledger.schemas.errors import Refused
+from evalledger.verify.tasks.scorer.program import Runner, dependencies
+
+# Builds differ a little in the fuel and memory that they use. With this much more, what ran for the writer of a ledger
+# runs for every reader.
+AUDIT_MARGIN = 2
+
+
+def writer_runner(source: str, secrets: Secrets | None = None) -> Runner:
+    """The runner for the organiser's own scorer. A native one is not shown `secrets`. Keep it: it is slow to make."""
+    requirements = dependencies(source)
+    return NativeRunner(requirements, secrets=secrets) if requirements else GuestRunner()
+
+
+def audit_runner(source: str, *, run_native: bool = False) -> Runner:
+    """The runner for a stranger's scorer. Raises `Refused` if it must run natively, and may not or cannot."""
+    if not (requirements := dependencies(source)):
+        return GuestRunner(margin=AUDIT_MARGIN)
+    if not run_native:
+        message = "the scorer declares dependencies, so it can only run natively"
+        raise Refused("native-scorer", message, "Pass --run-scorer to run it in the sandbox.")
+    return NativeRunner(requirements, margin=AUDIT_MARGIN)
