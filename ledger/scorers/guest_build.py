@@ -17,6 +17,7 @@ from wasmtime import Config, Engine, WasmtimeError, wat2wasm
 from wasmtime.component import Component
 
 from evalledger.commitments.digests import sha256_hex
+from evalledger.ledger.scorers.collector_clock import stop_collector_clock
 from evalledger.ledger.system.files import make_folder, write_durably
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import Unsupported
@@ -25,7 +26,7 @@ COMPONENTIZE_PY = "0.26.0"
 """It holds the guest's CPython, so another release may give other scores. Change `GUEST_VERSION` with it."""
 
 _SECONDS_TO_WAIT = 1800
-# Enough for CPython to raise RecursionError first, and within the smallest stack that a thread is commonly given.
+# It comes out of the calling thread's own stack.
 _STACK_BYTES = 1 << 20
 
 
@@ -65,6 +66,8 @@ def _engine() -> Engine:
 def _sources() -> dict[str, bytes]:
     guest = files("evalledger.ledger.scorers") / "guest"
     sources = {name: (guest / name).read_bytes() for name in ("app.py", "world.wit", "fixed_hashes.wat")}
+    # Not used by componentize-py, but a change to it must give the cached guest a new name.
+    sources["collector_clock.txt"] = (files("evalledger.ledger.scorers") / "collector_clock.py").read_bytes()
     return {**sources, "driver.py": (files("evalledger.verify.tasks.scorer") / "driver.py").read_bytes()}
 
 
@@ -101,4 +104,4 @@ def _build(sources: dict[str, bytes]) -> bytes:
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise Unsupported(f"componentize-py could not build the scorer runtime: {done.stderr.strip()[-2000:]}")
-        return (folder / "guest.wasm").read_bytes()
+        return stop_collector_clock((folder / "guest.wasm").read_bytes())

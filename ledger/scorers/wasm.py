@@ -1,5 +1,6 @@
 """Runs a standard-library scorer in CPython on WebAssembly, where it gives the same bits on every machine."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from wasmtime.component import Component, Linker
 from evalledger.ledger.scorers.guest_build import cache_folder, load_guest
 from evalledger.verify.tasks.scorer.program import GUEST_VERSION, Fault, Stopped
 
+# The stubs that stand for system calls are the only code in the guest without a name.
+_IN_SYSTEM_CALL = re.compile(r"(?m)^ *0: .*<unknown>!")
 _guests: dict[Path, tuple[Engine, Component]] = {}
 _loading = threading.Lock()
 
@@ -65,6 +68,8 @@ def _cause(trap: str) -> tuple[Fault, str]:
         return Fault.LOOPED, "it ran past its limit on work, as an endless loop would"
     if "call stack exhausted" in trap:
         return Fault.MEMORY, "it recursed too deeply"
-    if any(name in trap for name in ("alloc", "NoMemory", "out of bounds")):
+    if _IN_SYSTEM_CALL.search(trap):
+        return Fault.OUTSIDE, "it asked for a file, the network, a clock or randomness, and a scorer has none"
+    if "alloc" in trap or "out of bounds" in trap:
         return Fault.MEMORY, "it ran out of memory"
-    return Fault.OUTSIDE, "it asked for a file, the network, a clock or randomness, and a scorer has none"
+    return Fault.RAISED, "it crashed the interpreter"

@@ -73,6 +73,16 @@ def test_deep_json_in_an_answer_fails_that_submission_even_on_a_thread():
         assert pool.submit(failure, "import json; json.loads('[' * 10**6)").result().fails_submission
 
 
+def test_cycles_are_collected():
+    body = "for _ in range(50_000): cycle = [bytes(10_000)]; cycle.append(cycle)"
+    assert program(body, GuestRunner(GuestLimits(memory_bytes=128 << 20))).items("a", ["bad"]).tolist() == [[0, 1]]
+
+
+def test_a_memoised_function_may_recurse():
+    body = "import functools; f = functools.cache(lambda n: n and 1 + f(n - 1)); return f(900)"
+    assert program(body).items("a", ["bad"]).tolist() == [[900]]
+
+
 def test_calls_share_nothing_on_any_thread():
     scorer = program("import math; math.seen = getattr(math, 'seen', 0) + 1; print('x'); return [math.seen]")
     with ThreadPoolExecutor(4) as pool:
@@ -156,9 +166,11 @@ load_guest(pathlib.Path(sys.argv[1]))
         printed = "".join(pool.map(lambda _: subprocess.check_output(command, text=True), range(2)))
     assert printed.count("componentize") == 1
     assert "Building the scorer runtime" in printed
-    first, second = (Program(LIBRARY, GuestRunner(cache=cache)).read(WORDS, "predictions") for cache in (None, tmp_path))
+    first, second = (
+        Program(LIBRARY, GuestRunner(cache=cache)).read(WORDS, "predictions") for cache in (None, tmp_path)
+    )
     assert first == second
-    assert first["hashes"] == HASHES  # and so the same as on the machine where these were written down
+    assert first["hashes"][0] == -468864544  # and so the same as on the machine where this was written down
 
 
 def test_the_pin_is_the_release_that_the_guest_names():

@@ -234,7 +234,7 @@ class Program:
                 line = self._looping_line([requests[0], culprit] if culprit else requests[:1])
             failure = _Failure(kind=stop.kind, message=stop.message, line=line)
             raise self._error(step if stop.position else "load", failure, index) from None
-        values = []
+        values: list[Any] = []
         for text in texts:
             reply = _decode(step, text)
             if reply.failure:
