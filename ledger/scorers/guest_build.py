@@ -14,6 +14,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 from wasmtime import Config, Engine, WasmtimeError, wat2wasm
+from wasmtime._bindings import wasmtime_config_async_stack_size_set
 from wasmtime.component import Component
 
 from evalledger.commitments.digests import sha256_hex
@@ -25,9 +26,10 @@ from evalledger.schemas.errors import Unsupported
 COMPONENTIZE_PY = "0.26.0"
 """It holds the guest's CPython, so another release may give other scores. Change `GUEST_VERSION` with it."""
 
+STACK_BYTES = 32 << 20
+"""So much that the guest's own limits on recursion come first. Those are the same on every processor."""
+
 _SECONDS_TO_WAIT = 1800
-# It comes out of the calling thread's own stack.
-_STACK_BYTES = 1 << 20
 
 
 def cache_folder() -> Path:
@@ -59,7 +61,9 @@ def _engine() -> Engine:
     config.consume_fuel = True
     config.cranelift_nan_canonicalization = True
     config.wasm_relaxed_simd_deterministic = True
-    config.max_wasm_stack = _STACK_BYTES
+    config.max_wasm_stack = STACK_BYTES
+    # wasmtime wants this to be the larger, though nothing here is asynchronous, and Config has no property for it.
+    wasmtime_config_async_stack_size_set(config.ptr(), 2 * STACK_BYTES)
     return Engine(config)
 
 

@@ -3,19 +3,20 @@
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
 from wasmtime import Engine, Store, WasmtimeError
 from wasmtime.component import Component, Linker
 
-from evalledger.ledger.scorers.guest_build import cache_folder, load_guest
+from evalledger.ledger.scorers.guest_build import STACK_BYTES, cache_folder, load_guest
 from evalledger.verify.tasks.scorer.program import GUEST_VERSION, Fault, Stopped
 
 # The stubs that stand for system calls are the only code in the guest without a name.
 _IN_SYSTEM_CALL = re.compile(r"(?m)^ *0: .*<unknown>!")
 _guests: dict[Path, tuple[Engine, Component]] = {}
-_loading = threading.Lock()
+_loading, _starting = threading.Lock(), threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,24 @@ class GuestRunner:
         with _loading:
             if self._cache not in _guests:
                 _guests[self._cache] = load_guest(self._cache)
+        result: Future[list[str]] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(self._run(requests))
+            except BaseException as error:
+                result.set_exception(error)
+
+        # The guest runs on its thread's stack, and the caller's may be small. This also leaves Ctrl-C working.
+        with _starting:
+            usual = threading.stack_size(2 * STACK_BYTES)
+            try:
+                threading.Thread(target=work, daemon=True).start()
+            finally:
+                threading.stack_size(usual)
+        return result.result()
+
+    def _run(self, requests: Sequence[str]) -> list[str]:
         engine, component = _guests[self._cache]
         limits, replies = self._limits, list[str]()
         memory = limits.memory_bytes + limits.memory_per_byte * max(map(len, requests))
