@@ -1,18 +1,22 @@
 """Runs a standard-library scorer in CPython on WebAssembly, where it gives the same bits on every machine."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
 from wasmtime import Engine, Store, WasmtimeError
 from wasmtime.component import Component, Linker
 
-from evalledger.ledger.scorers.guest_build import cache_folder, load_guest
+from evalledger.ledger.scorers.guest_build import STACK_BYTES, cache_folder, load_guest
 from evalledger.verify.tasks.scorer.program import GUEST_VERSION, Fault, Stopped
 
+# The stubs that stand for system calls are the only code in the guest without a name.
+_IN_SYSTEM_CALL = re.compile(r"(?m)^ *0: .*<unknown>!")
 _guests: dict[Path, tuple[Engine, Component]] = {}
-_loading = threading.Lock()
+_loading, _starting = threading.Lock(), threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,24 @@ class GuestRunner:
         with _loading:
             if self._cache not in _guests:
                 _guests[self._cache] = load_guest(self._cache)
+        result: Future[list[str]] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(self._run(requests))
+            except BaseException as error:
+                result.set_exception(error)
+
+        # The guest runs on its thread's stack, and the caller's may be small. This also leaves Ctrl-C working.
+        with _starting:
+            usual = threading.stack_size(2 * STACK_BYTES)
+            try:
+                threading.Thread(target=work, daemon=True).start()
+            finally:
+                threading.stack_size(usual)
+        return result.result()
+
+    def _run(self, requests: Sequence[str]) -> list[str]:
         engine, component = _guests[self._cache]
         limits, replies = self._limits, list[str]()
         memory = limits.memory_bytes + limits.memory_per_byte * max(map(len, requests))
@@ -65,6 +87,8 @@ def _cause(trap: str) -> tuple[Fault, str]:
         return Fault.LOOPED, "it ran past its limit on work, as an endless loop would"
     if "call stack exhausted" in trap:
         return Fault.MEMORY, "it recursed too deeply"
-    if any(name in trap for name in ("alloc", "NoMemory", "out of bounds")):
+    if _IN_SYSTEM_CALL.search(trap):
+        return Fault.OUTSIDE, "it asked for a file, the network, a clock or randomness, and a scorer has none"
+    if "alloc" in trap or "out of bounds" in trap:
         return Fault.MEMORY, "it ran out of memory"
-    return Fault.OUTSIDE, "it asked for a file, the network, a clock or randomness, and a scorer has none"
+    return Fault.RAISED, "it crashed the interpreter"
