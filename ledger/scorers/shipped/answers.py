@@ -18,10 +18,10 @@ SETTINGS: dict[str, Any] = {
     "normalize": "spaces",  # spaces; case, which also ignores case; or squad, also punctuation and English articles
     "split_unspaced": True,  # for token_f1, each character of an answer in Chinese, Japanese, Thai and such is a token
     "k": [],  # each K of pass_at_K and pass_all_K
-    # The fields of a JSON record, if they do not have a usual name. `a.b` is the field b inside a.
-    "id_field": "",
-    "truth_field": "",
+    # For JSON with its records inside an object, or with one record for each try. Other files need none of these.
     "prediction_field": "",
+    "truth_field": "answer",
+    "id_field": "",
 }
 if SETTINGS["normalize"] not in ("spaces", "case", "squad"):
     raise ValueError("normalize must be spaces, case or squad")
@@ -31,6 +31,7 @@ if not all(type(k) is int and k > 0 for k in KS):
 
 PASSES = [f"pass_{kind}_{k}" for kind in ("at", "all") for k in KS]
 METRICS = dict.fromkeys(["exact_match", "token_f1", *PASSES], "higher") | {"unextracted": "lower"}
+TABLES = True
 
 EXTRACT, TRUTH_EXTRACT, IGNORE = (re.compile(SETTINGS[name]) for name in ("extract", "truth_extract", "ignore"))
 PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -38,37 +39,30 @@ ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
 )
-USUAL_FIELDS = {
-    "id": ["id", "task_id", "question_id", "doc_id"],
-    "truth": ["answers", "answer", "references", "reference", "target", "ground_truth", "label"],
-    "prediction": ["predictions", "prediction", "completion", "response", "output", "answers", "answer"],
-}
 
 
-def read(data: bytes, role: str) -> dict[Any, Any]:
-    """JSON records, a JSON object of answers by id, or one answer a line. Records that share an id make a list."""
-    text, kind = data.decode("utf-8-sig"), "truth" if role == "truth" else "prediction"
-    lines = text.removesuffix("\n").split("\n") if text else []
-    if not re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return {number: line.removesuffix("\r") for number, line in enumerate(lines, 1)}
-    records, end = json.JSONDecoder().raw_decode(text.lstrip())
-    if text.lstrip()[end:].strip():
-        records = [parsed(line, number) for number, line in enumerate(lines, 1) if line.strip()]
-    elif isinstance(records, dict):
-        inner = [each for each in records.values() if each and isinstance(each, list) and isinstance(each[0], dict)]
-        if not inner and field(kind, records).split(".")[0] not in records:
-            return records
-        records = inner[0] if inner else [records]
-    id_field, answer_field = field("id", records[0]), field(kind, records[0])
-    if not answer_field:
-        raise ValueError(
-            f"no field has a usual name; choose among {', '.join(records[0])} with --set {kind}_field=NAME"
-        )
-    answers: dict[Any, list[Any]] = {}
-    for number, record in enumerate(records, 1):
-        key = str(value_at(record, id_field, number)) if id_field else number
-        answers.setdefault(key, []).extend(listed(value_at(record, answer_field, number)))
+def read_records(data: bytes, role: str) -> dict[str, Any]:
+    """The records of JSON Lines, a JSON list, or the list in a JSON object. Those that share an id make a list."""
+    text = data.decode("utf-8-sig")
+    try:
+        records = json.loads(text)
+    except ValueError:
+        records = [parsed(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    name, id_name = SETTINGS["truth_field" if role == "truth" else "prediction_field"], SETTINGS["id_field"]
+    if isinstance(records, dict) and name not in records:
+        records = next((each for each in records.values() if isinstance(each, list)), records)
+    answers: dict[str, list[Any]] = {}
+    for number, record in enumerate(listed(records), 1):
+        for wanted in filter(None, (name, id_name)):
+            if not isinstance(record, dict) or wanted not in record:
+                raise ValueError(f"record {number} has no field {wanted!r}")
+        if not id_name and "id" in record:
+            raise ValueError("the records have ids, so pair them with --set id_field=id")
+        answers.setdefault(str(record[id_name] if id_name else number), []).extend(listed(record[name]))
     return answers
+
+
+read = read_records if SETTINGS["prediction_field"] else None
 
 
 def check(prediction: Any) -> str | None:
@@ -83,7 +77,7 @@ def item(truth: Any, prediction: Any) -> list[float]:
         raise ValueError("a reference is missing, or truth_extract does not match it")
     references = [reference for reference in references if reference] or [""]
 
-    tries = listed(prediction)
+    tries = [None if each == "" and references != [""] else each for each in listed(prediction)]
     count = max(len(tries), 1, *KS)  # a try that is missing is wrong
     answers = [answer for each in tries if (answer := extracted(each, EXTRACT)) is not None]
     right = sum(answer in references for answer in answers)
@@ -133,15 +127,3 @@ def parsed(line: str, number: int) -> Any:
         return json.loads(line)
     except ValueError:
         raise ValueError(f"line {number} is not JSON") from None
-
-
-def field(kind: str, record: dict[str, Any]) -> str:
-    return str(SETTINGS[f"{kind}_field"] or next((name for name in USUAL_FIELDS[kind] if name in record), ""))
-
-
-def value_at(record: Any, path: str, number: int) -> Any:
-    for name in [path] if isinstance(record, dict) and path in record else path.split("."):
-        if not isinstance(record, dict) or name not in record:
-            raise ValueError(f"record {number} has no field {path}")
-        record = record[name]
-    return record

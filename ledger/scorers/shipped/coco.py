@@ -18,6 +18,7 @@ from pycocotools.cocoeval import COCOeval
 SETTINGS: dict[str, Any] = {"iou_type": "bbox"}  # or segm
 NAMES = "ap ap50 ap75 ap_small ap_medium ap_large ar1 ar10 ar100 ar_small ar_medium ar_large"
 METRICS = dict.fromkeys(NAMES.split(), "higher")
+SPARSE = True
 
 if SETTINGS["iou_type"] not in ("bbox", "segm"):
     raise ValueError("iou_type must be bbox or segm")

@@ -21,6 +21,7 @@ if SETTINGS["map_divisor"] not in ("relevant", "reachable"):
 
 NAMES = [f"{name}_at_{k}" for k in CUTOFFS for name in ("ndcg", "map", "precision", "recall")]
 METRICS = dict.fromkeys([*NAMES, "ndcg", "map", "mrr", "r_precision"], "higher")
+TABLES = SPARSE = True
 
 
 def read(data: bytes, role: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ SETTINGS: dict[str, Any] = {
     "prediction_column": -1,
 }
 METRICS = {"f1": "higher", "precision": "higher", "recall": "higher"}
+TABLES = True
 
 SCHEMES = {"conlleval": ".+", "iob2": "BI*", "iobes": "S|BI*E"}
 if SETTINGS["scheme"] not in SCHEMES:
@@ -49,7 +50,7 @@ def check(prediction: Any) -> str | None:
 def item(truth: str | list[str], prediction: str | list[str] | None) -> list[int]:
     if reason := check(truth):
         raise ValueError(f"in the truth, {reason}")
-    if len(tags(prediction)) != len(tags(truth)):
+    if prediction and len(tags(prediction)) != len(tags(truth)):
         raise ValueError(f"the sentence has {len(tags(truth))} tokens, and the prediction {len(tags(prediction))} tags")
     wanted, found = spans(tags(truth)), spans(tags(prediction))
     return [len(wanted & found), len(found), len(wanted)]

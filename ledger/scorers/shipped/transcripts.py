@@ -15,6 +15,7 @@ SETTINGS: dict[str, Any] = {
     "split_unspaced": True,  # each character of Chinese, Japanese, Thai, Lao, Khmer or Burmese is a word
 }
 METRICS = {"wer": "lower", "cer": "lower"}
+TABLES = True
 
 CHOICES = {"format": "auto lines trn kaldi", "case": "auto keep ignore", "punctuation": "keep remove"}
 for name, choices in CHOICES.items():
@@ -33,6 +34,8 @@ def read(data: bytes, role: str) -> dict[Any, Any]:
     lines = dict(enumerate(text.removesuffix("\n").split("\n") if text else [], 1))
     filled = {number: line for number, line in lines.items() if line.strip() and not line.startswith(";;")}
     if layout == "auto":
+        if re.match(r'\s*(\[\s*)?[{[]\s*"', text):
+            raise ValueError("this is JSON; give a CSV or Parquet table, or one utterance a line")
         layout = "trn" if filled and all(map(TRN_ID.search, filled.values())) else "lines"
     if layout == "lines":
         return {number: line.strip() for number, line in lines.items()}

@@ -40,24 +40,12 @@ HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 UNSPLIT = {"13a": re.compile(f"[{UNSPACED}{HAN}]"), "zh": re.compile(f"[{UNSPACED}]")}.get(SETTINGS["tokenize"])
 
 
-def read(data: bytes, role: str) -> dict[int, Any]:
-    text = data.decode("utf-8-sig")
-    segments: dict[int, Any] = {}
-    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
-        segments[number] = line.removesuffix("\r")
-        if role == "truth" and (wanted := SETTINGS["references"]) > 1:
-            segments[number] = segments[number].split("\t")
-            if len(segments[number]) != wanted:
-                raise ValueError(f"line {number} must have {wanted} references, separated by tabs")
-    return segments
-
-
 def check(prediction: Any) -> str | None:
     return None if isinstance(prediction, str | None) else "a translation must be text"
 
 
 def item(truth: str | list[str], prediction: str | None) -> list[int]:
-    references, hypothesis = [truth] if isinstance(truth, str) else truth, prediction or ""
+    references, hypothesis = references_of(truth), prediction or ""
     if SETTINGS["lowercase"]:
         references, hypothesis = [text.lower() for text in references], hypothesis.lower()
     check_script(references[0])
@@ -72,6 +60,15 @@ def item(truth: str | list[str], prediction: str | None) -> list[int]:
 
 def metrics(sums: list[float]) -> dict[str, float]:
     return {"bleu": bleu(sums[0], sums[1], sums[2:6], sums[6:10]), "chrf": chrf(sums[10:])}
+
+
+def references_of(truth: str | list[str]) -> list[str]:
+    if isinstance(truth, list):
+        return truth
+    references = truth.split("\t") if SETTINGS["references"] > 1 else [truth]
+    if len(references) != SETTINGS["references"]:
+        raise ValueError(f"the line must have {SETTINGS['references']} references, separated by tabs")
+    return references
 
 
 def bleu(length: float, reference_length: float, matched: list[float], totals: list[float]) -> float:

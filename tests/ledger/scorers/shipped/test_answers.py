@@ -38,6 +38,7 @@ def test_one_item(settings, truth, prediction, exact, f1):
 def test_an_answer_that_cannot_be_extracted_is_wrong_and_is_counted():
     found = scores(shipped("answers", extract="A: (.*)"), ["1", "2", "3", "4"], ["A: 1", "2", None, "A: 5"])
     assert found == {"exact_match": 0.25, "token_f1": 0.25, "unextracted": 2}
+    assert scores(shipped("answers"), ["1", ""], ["", ""]) == {"exact_match": 0.5, "token_f1": 0.5, "unextracted": 1}
 
 
 def test_passes_are_means_over_every_choice_of_k_tries():
@@ -59,23 +60,22 @@ def test_leaving_out_tries_gains_nothing():
 @pytest.mark.parametrize(
     ("settings", "truth", "prediction"),
     [
-        ({}, b"a\n{b}\n", b"a\r\nc"),
-        ({}, b'{"id": 1, "answers": ["x", "a"]}\n{"id": 2, "answers": ["b"]}\n', {"2": "c", "1": "a"}),
-        ({}, {"rows": [{"target": "a"}, {"target": "b"}]}, [{"prediction": "a"}, {"prediction": "c"}]),
-        ({}, {"q": "a"}, [{"task_id": "q", "completion": "a"}, {"task_id": "q", "completion": "c"}]),
-        ({}, b'{"id": "q", "answer": "a"}\n', {"q": ["a", "c"]}),
-        ({"prediction_field": "model.text"}, b"a\nb\n", [{"model": {"text": "a"}}, {"model": {"text": "c"}}]),
+        ({"truth_field": "t"}, {"note": "", "rows": [{"t": "a"}, {"t": "b"}]}, {"rows": [{"p": "a"}, {"p": "c"}]}),
+        ({"id_field": "q"}, [{"q": 1, "answer": "a"}], b'{"q": 1, "p": "a"}\n{"q": 1, "p": "c"}\n'),
     ],
 )
-def test_layouts(settings, truth, prediction):
-    assert file_scores(shipped("answers", **settings), truth, prediction)["exact_match"] == 0.5
+def test_records_inside_an_object_and_a_record_for_each_try(settings, truth, prediction):
+    assert file_scores(shipped("answers", prediction_field="p", **settings), truth, prediction)["exact_match"] == 0.5
 
 
 def test_faults_are_named():
-    with pytest.raises(ScorerError, match="--set prediction_field"):
-        shipped("answers").read(b'[{"text": "a"}]', "predictions")
+    program = shipped("answers", prediction_field="p")
+    with pytest.raises(ScorerError, match="record 1 has no field 'p'"):
+        program.read(b'[{"text": "a"}]', "predictions")
+    with pytest.raises(ScorerError, match="--set id_field=id"):
+        program.read(b'[{"id": 2, "p": "a"}]', "predictions")
     with pytest.raises(ScorerError, match="line 2 is not JSON"):
-        shipped("answers").read(b'{"answer": "a"}\n{"answer": \n', "truth")
+        program.read(b'{"answer": "a"}\n{"answer": \n', "truth")
     with pytest.raises(ScorerError, match="truth_extract does not match"):
         scores(shipped("answers", truth_extract="#### (.*)"), ["1"], ["1"])
     with pytest.raises(ScorerError, match="must be text or a number"):

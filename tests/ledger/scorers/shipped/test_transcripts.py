@@ -61,3 +61,8 @@ def test_layouts_and_settings(settings, truth, prediction, wer):
 def test_a_bad_line_is_named(data, message):
     with pytest.raises(ScorerError, match=message):
         shipped("transcripts", format="trn").read(data, "predictions")
+
+
+def test_json_is_not_scored_as_speech():
+    with pytest.raises(ScorerError, match="this is JSON"):
+        shipped("transcripts").read(b'{"id": 1, "text": "a"}\n', "truth")

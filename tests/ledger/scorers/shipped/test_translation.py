@@ -5,7 +5,7 @@ import pytest
 from sacrebleu.metrics import BLEU, CHRF
 
 from evalledger.verify.tasks.scorer.program import ScorerError
-from support.shipped import file_scores, scores, shipped
+from support.shipped import scores, shipped
 
 PIECES = [
     *"the cat The sat a a on mat 3 3.5 1,000 4- x-y it's (hi) &amp; &amp;lt; &quot; <skipped> İ ß".split(),
@@ -54,7 +54,7 @@ def test_zh_sets_apart_the_same_characters_as_sacrebleu():
 def test_text_without_spaces_is_refused_by_a_tokeniser_that_cannot_split_it(text, refused, right):
     for tokenize in refused:
         with pytest.raises(ScorerError, match=f"--set tokenize={right}"):
-            file_scores(shipped("translation", tokenize=tokenize), text.encode(), text.encode())
+            scores(shipped("translation", tokenize=tokenize), [text], [text])
     assert scores(shipped("translation", tokenize=right), [text], [text]) == {"bleu": 100, "chrf": 100}
 
 
@@ -62,13 +62,8 @@ def test_a_quotation_in_an_english_line_or_a_chinese_hypothesis_is_not_refused()
     assert scores(shipped("translation"), ["The sign said 禁止吸烟 in red."], ["禁止吸烟"])["bleu"] == 0
 
 
-def test_only_a_line_feed_ends_a_segment_and_empty_ones_keep_their_place():
-    data = "\ufeffa\u2028b\r\n\r\nc\x0cd\n".encode()
-    assert shipped("translation").read(data, "truth") == {"1": "a\u2028b", "2": "", "3": "c\x0cd"}
-
-
 def test_several_references_share_a_line():
     program = shipped("translation", references=2)
-    assert file_scores(program, b"x y\ta b c d\n", b"a b c d\n") == {"bleu": 100, "chrf": 100}
-    with pytest.raises(ScorerError, match="line 2 must have 2 references"):
-        program.read(b"a\tb\nc\n", "truth")
+    assert scores(program, ["x y\ta b c d"], ["a b c d"]) == {"bleu": 100, "chrf": 100}
+    with pytest.raises(ScorerError, match="must have 2 references"):
+        scores(program, ["a"], ["a"])
