@@ -6,7 +6,7 @@ A file has one segment a line. With `references` above 1, each line of the truth
 import math
 import re
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +28,7 @@ SYMBOL = re.compile("([" + re.escape("".join(mark for mark in string.punctuation
 STOP_AFTER_TEXT = re.compile(r"([^0-9])([.,])")
 STOP_BEFORE_TEXT = re.compile(r"([.,])([^0-9])")
 DASH_AFTER_DIGIT = re.compile(r"-(?<=[0-9]-)")
+BITS = [1 << place for place in range(1000)]
 ESCAPES = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # What sacreBLEU's zh sets apart in practice, which includes general punctuation and no character beyond U+FFFF.
 CHINESE = re.compile(
@@ -111,7 +112,7 @@ def overlap(hypothesis: Sequence[str], reference: Sequence[str], orders: int) ->
 
 def matches(hypothesis: Sequence[str], references: Sequence[Sequence[str]], orders: int) -> list[int]:
     """For each n up to `orders`, the hypothesis's n-grams, each counted at most as often as one reference has it."""
-    if len(references) == 1 and len(references[0]) < 1000:
+    if len(references) == 1 and len(references[0]) < len(BITS):
         return quick_matches(hypothesis, references[0], orders)
     counts = []
     for n in range(1, orders + 1):
@@ -129,18 +130,16 @@ def quick_matches(hypothesis: Sequence[str], reference: Sequence[str], orders: i
 
     Each order has a lane of bits: one for each place in the reference, and a spare one to borrow from.
     """
-    places: dict[str, int] = dict.fromkeys(reference, 0)
-    bit = 1
-    for symbol in reference:
-        places[symbol] += bit
-        bit += bit
-    lane, width = bit - 1, len(reference) + 1
+    places: dict[str, int] = {}
+    for symbol, bit in zip(reference, BITS, strict=False):
+        places[symbol] = places[symbol] | bit if symbol in places else bit
+    lane, width = BITS[len(reference)] - 1, len(reference) + 1
     lanes = ((1 << width * orders) - 1) // ((1 << width) - 1)
-    masks = {symbol: bits * lanes for symbol, bits in places.items()}
-    ends, unused, spares, step = 0, lane * lanes, bit * lanes, width + 1
-    for symbol in hypothesis:
+    masks = defaultdict(int, {symbol: bits * lanes for symbol, bits in places.items()})
+    ends, unused, spares, step = 0, lane * lanes, (lane + 1) * lanes, width + 1
+    for mask in map(masks.__getitem__, hypothesis):
         # Where the n-gram that ends here ends in the reference. It uses up the first such place that is left.
-        ends = (ends << step | lane) & masks.get(symbol, 0)
+        ends = (ends << step | lane) & mask
         left = ends & unused
         unused ^= left & (spares - left)
     return [len(reference) - (unused >> width * n & lane).bit_count() for n in range(orders)]
@@ -154,11 +153,23 @@ def tokens(text: str) -> list[str]:
         case "char":
             return list("".join(text.split()))
         case "zh":
-            text = " ".join(CHINESE.split(text.lstrip()))
-        case _:
-            for escape, plain in ESCAPES.items():
-                text = text.replace(escape, plain)
-            text = f" {text} "
+            return pieces(" ".join(CHINESE.split(text.lstrip())))
+    if "&" in text or "<" in text or "\n" in text:
+        for escape, plain in ESCAPES.items():
+            text = text.replace(escape, plain)
+    words = []
+    for word in text.split():
+        if word.isalnum():
+            words.append(word)
+        elif word[-1] in ".," and word[:-1].isalnum():
+            words += word[:-1], word[-1]
+        else:
+            words += pieces(f" {word} ")
+    return words
+
+
+def pieces(text: str) -> list[str]:
+    """The rules of mteval-v13a: punctuation stands apart, except apostrophes, hyphens and the marks inside a number."""
     text = STOP_AFTER_TEXT.sub(r"\1 \2 ", " ".join(SYMBOL.split(text)))
     return DASH_AFTER_DIGIT.sub(" - ", STOP_BEFORE_TEXT.sub(r" \1 \2", text)).split()
 
