@@ -33,6 +33,16 @@ class Pairing(Record):
     parts: list[float] | str
 
 
+class Part(Record):
+    """The figures of one subtask, or of one column of answers. `estimate` is the primary metric's."""
+
+    id: str
+    n: Count
+    estimate: float | None
+    ci95: Interval | None
+    metrics: dict[str, float | None]
+
+
 class Measurement(Record):
     """What a task's scorer finds. Every value follows from the rules, the truth and the predictions."""
 
@@ -50,6 +60,10 @@ class Measurement(Record):
     replicates: list[float | None] | None = None
     pairing: Pairing | UnsetType = UNSET
     """Takes the place of `replicates` from scorer version 2 on. Reports of version 1 must not have the key."""
+    subtasks: list[Part] | UnsetType = UNSET
+    targets: list[Part] | UnsetType = UNSET
+    unanswered: Count | UnsetType = UNSET
+    """The scored rows with no prediction, where the rules count them as wrong. They are then not `failures`."""
 
 
 class Check(Record):

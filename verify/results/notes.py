@@ -22,6 +22,8 @@ def standings_notes(state: BenchmarkState, version: int, items_scored: int | Non
         yield "the deadline was extended"
     if items_scored is not None and items_scored < rules.item_count:
         yield f"{items_scored:,} of {rules.item_count:,} items scored"
+        if rules.prospective and rules.rules_version > 1 and table_task_of(rules):
+            yield f"the truth gives no outcome for the other {rules.item_count - items_scored:,}"
     if state.truths and next(iter(state.submissions), state.truths[-1].index) < state.truths[version - 1].index:
         yield f"the {'corrected ' if version > 1 else ''}truth came after the predictions"
     if _gave_feedback_on_final_items(state):

@@ -47,3 +47,38 @@ def stable_order(codes: Integers) -> Integers:
 def row_blocks(rows: int, width: int) -> Iterator[slice]:
     step = max(1, BLOCK // width)
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def rows_by_code(codes: Integers) -> dict[int, Integers]:
+    """The rows of each code that occurs, both ascending."""
+    order = stable_order(codes)
+    starts = run_starts(codes[order])
+    return dict(zip(codes[order[starts]].tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def picked(array: NDArray[Any] | None, rows: Integers | Flags) -> NDArray[Any] | None:
+    return None if array is None else array[rows]
+
+
+def weigh(values: NDArray[Any], weights: Floats | None) -> Floats:
+    return values if weights is None else values * weights
+
+
+def weighted_mean(values: NDArray[Any], weights: Floats | None) -> float:
+    return float(values.mean() if weights is None else (values * weights).sum() / weights.sum())
+
+
+def effective_rows(rows: int, weights: Floats | None) -> float:
+    """Kish's effective sample size: how many equal rows would give as sure a mean."""
+    if weights is None or not rows:
+        return rows
+    shares = weights / weights.max()
+    return float(shares.sum() ** 2 / np.square(shares).sum())
+
+
+def transposed(table: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous copy with one row a column, made in blocks that fit the processor's cache."""
+    columns = np.empty(table.shape[::-1], dtype=table.dtype)
+    for rows in row_blocks(len(table), 4 * table.shape[1]):
+        columns[:, rows] = table[rows].T
+    return columns

@@ -15,6 +15,7 @@ from evalledger.verify.tasks.external.task import External
 from evalledger.verify.tasks.geometry.task import Geometry
 from evalledger.verify.tasks.ink.task import Ink
 from evalledger.verify.tasks.interface import Task
+from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
 from evalledger.verify.tasks.regression.task import Regression
 from evalledger.verify.tasks.segmentation.task import Segmentation
@@ -22,7 +23,16 @@ from evalledger.verify.tasks.tables.task import Columns, TableTask
 
 _TASKS: dict[str, Task] = {
     task.name: task
-    for task in (Classification(), Regression(), Ink(), Geometry(), Segmentation(), OrderOnly(), External())
+    for task in (
+        Classification(),
+        Multilabel(),
+        Regression(),
+        Ink(),
+        Geometry(),
+        Segmentation(),
+        OrderOnly(),
+        External(),
+    )
 }
 
 

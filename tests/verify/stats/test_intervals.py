@@ -15,7 +15,7 @@ from support.scored_tables import measure, noisy_classifier
 from support.shared import REPOSITORY
 
 pytestmark = pytest.mark.filterwarnings("error")
-SPANS = {name: traits.span for name, traits in (classification.METRICS | regression.METRICS).items()}
+SPANS = {name: traits.span for name, traits in {**classification.METRICS, **regression.METRICS}.items()}
 
 
 def accuracy(right, groups=None):

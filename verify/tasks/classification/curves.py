@@ -5,18 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from evalledger.verify.common.parallel import threaded
-from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, run_starts
+from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio
 from evalledger.verify.stats.prefixes import Lanes, Ordering, lane_dot, map_lanes, sum_in_blocks
+from evalledger.verify.stats.ranking import METRICS, areas
 from evalledger.verify.stats.resamples import Resamples
 from evalledger.verify.tasks.classification.probabilities import Probabilities
-
-METRICS = ("roc_auc", "average_precision")
 
 _SLAB_VALUES = 1 << 21
 
 
 def curve_metrics(probabilities: Probabilities, truth: Integers) -> dict[str, float]:
-    by_class = np.array(_for_each_class(_areas, probabilities, truth))
+    by_class = np.array(_for_each_class(areas, probabilities, truth))
     return dict(zip(METRICS, mean_of_defined(by_class.T.copy()).tolist(), strict=True))
 
 
@@ -45,23 +44,6 @@ def _for_each_class[T](
 
     firsts = [first for first in range(0, probabilities.classes, step) if occurs[first : first + step].any()]
     return [result for slab in threaded(of_slab, firsts, size=len(truth) * len(firsts) * step) for result in slab]
-
-
-def _areas(scores: Floats, rows: Integers) -> tuple[float, float]:
-    n, positives = len(scores), np.sort(scores[rows])
-    # Scores below every positive's count only by their number. With many classes that spares much of the sort.
-    lower = scores < positives[0]
-    skipped = int(np.count_nonzero(lower))
-    if skipped > n // 2:
-        scores = scores[~lower]
-    scores.sort()
-    starts = run_starts(positives)
-    thresholds, tied = positives[starts], np.diff(starts, append=len(rows))
-    below, up_to = (np.searchsorted(scores, thresholds, side) + (n - len(scores)) for side in ("left", "right"))
-    doubled_wins = int(tied.astype(np.int64) @ (below + up_to)) - len(rows) ** 2
-    pairs = len(rows) * (n - len(rows))
-    precisions = (len(rows) - starts) / (n - below)
-    return doubled_wins / (2 * pairs) if pairs else np.nan, float((tied * precisions).sum() / len(rows))
 
 
 class _Curve:

@@ -1,4 +1,4 @@
-"""Rows of class probabilities: which are acceptable, how they are rescaled, and the metrics taken row by row."""
+"""Checks and rescales rows of class probabilities, and computes the metrics that are taken row by row."""
 
 import math
 from collections.abc import Callable
@@ -56,7 +56,7 @@ class Probabilities:
         return Probabilities(self.given, self.divisors[rows], rows if self.chosen is None else self.chosen[rows])
 
     def block(self, rows: slice | Integers) -> Floats:
-        return self._given(rows) / self.divisors[rows, None]
+        return self.as_given(rows) / self.divisors[rows, None]
 
     def columns(self, classes: slice) -> Floats:
         """One row a class."""
@@ -77,10 +77,10 @@ class Probabilities:
         blocks = row_blocks(len(self), self.classes)
         size = len(self) * self.classes
         return np.concatenate(
-            threaded(lambda rows: self._given(rows).argmax(axis=1).astype(np.int32), blocks, size=size)
+            threaded(lambda rows: self.as_given(rows).argmax(axis=1).astype(np.int32), blocks, size=size)
         )
 
-    def _given(self, rows: slice | Integers) -> Floats:
+    def as_given(self, rows: slice | Integers) -> Floats:
         return self.given[rows] if self.chosen is None else self.given.take(self.chosen[rows], axis=0)
 
 
@@ -100,6 +100,19 @@ def brier_losses(probabilities: Probabilities, truth: Integers) -> Floats:
 
     losses = _by_row(of_block, probabilities, truth)
     return losses / 2 if probabilities.classes == 2 else losses
+
+
+def places(probabilities: Probabilities, truth: Integers) -> Integers:
+    """How many classes come before each row's true one. Of equal probabilities the later class comes first."""
+
+    def of_block(rows: slice) -> Integers:
+        block, true = probabilities.as_given(rows), truth[rows, None]
+        own = np.take_along_axis(block, true, axis=1)
+        ahead = (block > own) | ((block == own) & (np.arange(block.shape[1]) > true))
+        return np.asarray(np.einsum("ik->i", ahead, dtype=np.int32))
+
+    n, width = len(truth), probabilities.classes
+    return np.concatenate(threaded(of_block, row_blocks(n, width), size=n * width))
 
 
 def confidences(probabilities: Probabilities, predicted: Integers) -> Floats:
@@ -127,11 +140,11 @@ def calibration_bins(probabilities: Probabilities, predicted: Integers) -> Integ
     return np.minimum(np.ceil(probabilities.of_class(predicted) * ECE_BINS), ECE_BINS).astype(np.uint8)
 
 
-def calibration_error(bins: Integers, gaps: Floats) -> float:
+def calibration_error(bins: Integers, gaps: Floats, total: float) -> float:
     # `bincount` adds from the left. Multiples of 2^-24 add exactly, and what remains is too small to drift.
     coarse = np.rint(gaps * 2.0**24) / 2.0**24
     sums = np.bincount(bins, coarse) + np.bincount(bins, gaps - coarse)
-    return float(np.abs(sums).sum() / len(gaps))
+    return float(np.abs(sums).sum() / total)
 
 
 def _sums_from_the_left(block: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """The settings and the metrics of task `classification`."""
 
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated
 
@@ -11,18 +13,56 @@ from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import CORRELATION, LOSS, SHARE, MetricTraits, settings_of
 from evalledger.verify.tasks.tables.task import Columns, TableSettings, common_columns
 
-METRICS = {
-    "accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
-    "macro_f1": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
-    "balanced_accuracy": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
-    "mcc": MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION),
+_SHARE = MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE)
+_AGREEMENT = MetricTraits(higher_is_better=True, failure_value=-1.0, span=CORRELATION)
+_LISTED = {
+    "accuracy": _SHARE,
+    "macro_f1": _SHARE,
+    "balanced_accuracy": _SHARE,
+    "mcc": _AGREEMENT,
+    "weighted_f1": _SHARE,
+    "kappa": _AGREEMENT,
+    "quadratic_kappa": _AGREEMENT,
+    "f1": _SHARE,
+    "precision": _SHARE,
+    "recall": _SHARE,
     "log_loss": MetricTraits(higher_is_better=False, failure_value=36.04365338911715, span=LOSS),  # at the clip
     "brier": MetricTraits(higher_is_better=False, failure_value=2.0, span=LOSS),
-    "roc_auc": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
-    "average_precision": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE),
+    "roc_auc": _SHARE,
+    "average_precision": _SHARE,
     "ece": MetricTraits(higher_is_better=False, failure_value=1.0, span=SHARE),
+    "top_2": _SHARE,
+    "top_3": _SHARE,
+    "top_5": _SHARE,
 }
-OF_LABELS = ("accuracy", "macro_f1", "balanced_accuracy", "mcc")
+
+
+def top_k(metric: str) -> int | None:
+    """The K of a metric named `top_K`."""
+    return int(match[1]) if (match := re.fullmatch("top_([1-9][0-9]{0,4})", metric)) else None
+
+
+class _Metrics(Mapping[str, MetricTraits]):
+    """The listed metrics, and `top_K` for any other K."""
+
+    def __getitem__(self, name: str) -> MetricTraits:
+        return _SHARE if top_k(name) else _LISTED[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_LISTED)
+
+    def __len__(self) -> int:
+        return len(_LISTED)
+
+
+METRICS = _Metrics()
+V1_METRICS = (
+    *("accuracy", "macro_f1", "balanced_accuracy", "mcc"),
+    *("log_loss", "brier", "roc_auc", "average_precision", "ece"),
+)
+OF_POSITIVE = ("f1", "precision", "recall")
+"""The metrics of the positive class."""
+OF_LABELS = (*V1_METRICS[:4], "weighted_f1", "kappa", "quadratic_kappa", *OF_POSITIVE)
 """The metrics that need no probabilities."""
 OF_RANKS = ("roc_auc", "average_precision")
 """The metrics that need only the order of the scores."""

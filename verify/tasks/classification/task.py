@@ -10,7 +10,15 @@ from evalledger.schemas.report import Measurement
 from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.classification.scorer import ClassificationScorer, read_predictions
 from evalledger.verify.tasks.classification.sections import sections
-from evalledger.verify.tasks.classification.settings import METRICS, Settings, columns_of, evident_positive
+from evalledger.verify.tasks.classification.settings import (
+    METRICS,
+    OF_POSITIVE,
+    V1_METRICS,
+    Settings,
+    columns_of,
+    evident_positive,
+    top_k,
+)
 from evalledger.verify.tasks.interface import (
     Files,
     Incoherence,
@@ -26,6 +34,7 @@ class Classification(TableTask):
     versions = (2,)
     settings = Settings
     metrics = METRICS
+    v1_metrics = V1_METRICS
     has_classes = True
     leak_checks = ("ids", "order", "classes")
 
@@ -42,7 +51,12 @@ class Classification(TableTask):
             yield "classes", "list the classes, or take the items from a table with a label column"
         elif len(set(classes)) != len(classes):
             yield "classes", "a class is repeated"
+        elif rules.rules_version > 1 and rules.primary_metric:
+            yield from _metric_incoherences(rules.primary_metric.name, classes, columns_of(rules).positive_class)
         yield from super().incoherences(rules)
+
+    def has_wrong_answer(self, metric: str) -> bool:
+        return metric != "ece"
 
     def scorer(self, rules: Rules, items: Items, truth: Files) -> Scorer:
         return ClassificationScorer(rules, items, truth)
@@ -52,3 +66,12 @@ class Classification(TableTask):
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
         return list(sections(columns_of(rules).classes or [], report))
+
+
+def _metric_incoherences(metric: str, classes: list[str], positive: str | None) -> Iterator[Incoherence]:
+    if positive is not None and positive not in classes:
+        yield "positive_class", f"{positive!r} is not one of the classes"
+    if positive is None and (metric in OF_POSITIVE or (metric == "average_precision" and len(classes) == 2)):
+        yield "positive_class", f"{metric} is about one class; say which with --positive-class"
+    if (k := top_k(metric)) and k >= len(classes):
+        yield "primary_metric.name", f"with {len(classes)} classes, every answer would be right under {metric}"

@@ -1,18 +1,38 @@
-"""A classifier's answers under version 1: rows that nearly sum to 1 count as given, and cells may be resampled."""
+"""Classification under version 1: rows that nearly sum to 1 count as given, and cells may be resampled."""
 
 import numpy as np
 
 from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, row_blocks
+from evalledger.verify.stats.resamples import CategorySums, Resamples
 from evalledger.verify.stats.v1.poisson import poisson_replicates
-from evalledger.verify.tasks.classification import confusion
+from evalledger.verify.tasks.classification import confusion, curves
 from evalledger.verify.tasks.classification.classified import Classified
 from evalledger.verify.tasks.classification.probabilities import CLIP, Probabilities
+from evalledger.verify.tasks.classification.settings import OF_RANKS
 
 POISSON_FROM_ROWS = 10_000
 
 
 class ClassifiedAsGiven(Classified):
+    formulas = confusion.V1_METRICS
+
+    def estimate(self, metric: str) -> float:
+        """Of two classes too, a rank metric is the mean over both."""
+        return self._curves[metric] if metric in OF_RANKS else super().estimate(metric)
+
+    def replicates(self, metric: str, resamples: Resamples) -> Floats:
+        if metric == "accuracy":
+            return resamples.means((self.truth == self.predicted).astype(np.float64))
+        if metric in self.formulas:
+            return self.matrix.replicates(metric, resamples)
+        if metric in OF_RANKS:
+            return curves.curve_replicates(metric, self.scores, self.truth, resamples)
+        if metric != "ece":
+            return resamples.means(self.losses(metric))
+        gaps = CategorySums(resamples, *self.calibration)
+        return resamples.map(lambda w: np.abs(gaps(w)).sum(axis=1) / resamples.sizes(w), width=gaps.width)
+
     def losses(self, metric: str) -> Floats:
         return (_log_losses if metric == "log_loss" else _brier_losses)(self.scores, self.truth)
 
@@ -41,7 +61,7 @@ class ClassifiedAsGiven(Classified):
         def in_blocks(drawn: Floats) -> Floats:
             """Few cells can belong to many classes, and then the margins are far wider than the counts."""
             blocks = row_blocks(len(drawn), self.classes)
-            return np.concatenate([confusion.METRICS[metric](matrix.margins(drawn[rows])) for rows in blocks])
+            return np.concatenate([self.formulas[metric](matrix.margins(drawn[rows])) for rows in blocks])
 
         return poisson_replicates(seed, samples, matrix.counts, in_blocks)
 

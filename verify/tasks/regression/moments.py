@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evalledger.verify.stats.numeric import Floats, Integers, ratio
+from evalledger.verify.stats.numeric import Floats, Integers, ratio, weighted_mean
 from evalledger.verify.stats.resamples import Resamples, Weights
 
 _LEAST_VARIANCE = 1e-100  # of values scaled to about 1
+
+type Formula = Callable[[Floats], Floats]
 
 
 def pearson(truth: Floats, predicted: Floats) -> float:
@@ -58,6 +60,25 @@ def r2_replicates(truth: Floats, predicted: Floats, resamples: Resamples) -> Flo
     )
 
 
+def weighted_terms(truth: Floats, predicted: Floats, weights: Floats) -> tuple[list[Floats], dict[str, Formula]]:
+    """Both metrics as functions of weighted sums. The terms are centred, so the sums of all rows do not cancel."""
+    (x, exponent), (y, _) = _deviations(truth, weights), _deviations(predicted, weights)
+    errors, error_exponent = _scaled(truth - predicted)
+
+    def spread(total: Floats, first: Floats, second: Floats) -> Floats:
+        squares = second - first * ratio(first, total)
+        return np.where(squares > 1e-9 * second, squares, np.nan)
+
+    def correlation(sums: Floats) -> Floats:
+        n, sx, sy, sxx, syy, sxy, _ = sums
+        return ratio(sxy - sx * ratio(sy, n), np.sqrt(spread(n, sx, sxx)) * np.sqrt(spread(n, sy, syy))).clip(-1, 1)
+
+    def explained(sums: Floats) -> Floats:
+        return _explained(sums[6], spread(sums[0], sums[1], sums[3]), error_exponent - exponent)
+
+    return [np.ones(len(x)), x, y, x * x, y * y, x * y, errors * errors], {"pearson": correlation, "r2": explained}
+
+
 def _replicates(
     columns: list[Floats],
     from_means: Callable[[Floats], Floats],
@@ -92,10 +113,10 @@ def _explained(error: Floats | np.float64, variance: Floats | np.float64, expone
     return np.where(np.isfinite(value), value, np.nan)
 
 
-def _deviations(values: Floats) -> tuple[Floats, int]:
+def _deviations(values: Floats, weights: Floats | None = None) -> tuple[Floats, int]:
     # Subtracting one of the values first is exact for close ones, and makes a constant column exactly 0.
     shifted, exponent = _scaled(values - values[0])
-    return shifted - shifted.mean(), exponent
+    return shifted - weighted_mean(shifted, weights), exponent
 
 
 def _about_median(values: Floats) -> tuple[Floats, int]:

@@ -28,7 +28,7 @@ class SettledTable:
     """The arrays of a truth or a submission. The files `absent` flag rows at which all the others must hold 0."""
 
     def __init__(
-        self, files: Files, n: int, known: Collection[str], absent: str, also_absent: str | None = None
+        self, files: Files, n: int, known: Collection[str], absent: str | None = None, also_absent: str | None = None
     ) -> None:
         names = [name for name in (absent, also_absent) if name and name in files]
         refuse_unknown(files, {*known, *names})
@@ -96,8 +96,8 @@ def read_truth(rules: Rules, columns: Columns, files: Files, n: int) -> tuple[Se
         private=table.flags("private.npy") if "private.npy" in files else None,
         groups=table.codes("group.npy", n) if columns.group_by else None,
         weights=_weights(table) if columns.weight_column else None,
-        regions=_parts(table, "region", required=False),
-        subtasks=_parts(table, "subtask", required=bool(columns.subtask_column)),
+        regions=read_parts(table, "region", required=False),
+        subtasks=read_parts(table, "subtask", required=bool(columns.subtask_column)),
     )
 
 
@@ -108,7 +108,7 @@ def _weights(table: SettledTable) -> Floats:
     return weights
 
 
-def _parts(table: SettledTable, kind: str, *, required: bool) -> Parts | None:
+def read_parts(table: SettledTable, kind: str, *, required: bool) -> Parts | None:
     codes, listed = f"{kind}.npy", f"{kind}s.json"
     if not (required or codes in table.files or listed in table.files):
         return None

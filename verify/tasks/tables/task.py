@@ -96,6 +96,8 @@ class TableTask(Task):
     has_classes: ClassVar[bool] = False
     """Whether its answers are labels, from which `publish` can fill in a setting `classes`."""
     leak_checks: ClassVar[tuple[Leak, ...]] = ("ids", "order")
+    v1_metrics: ClassVar[tuple[str, ...]] = ()
+    """The metrics that rules of format 1 may name."""
 
     def columns(self, rules: Rules) -> Columns:
         return common_columns(settings_of(rules, self.settings))
@@ -105,7 +107,21 @@ class TableTask(Task):
             yield "items", "name the table of items"
         if (targets := self.columns(rules).targets) and len(set(targets)) != len(targets):
             yield "targets", "a target is repeated"
-        yield from super().incoherences(rules)
+        settings, metric = settings_of(rules, self.settings), rules.primary_metric and rules.primary_metric.name
+        if rules.prospective and settings.weight_column:
+            yield "weight_column", "the weights would come with the truth, too late: they could pick the winner"
+        if rules.prospective and settings.average == "macro":
+            yield "average", "the subtasks would come with the truth, too late: they could pick the winner"
+        if metric and settings.missing == "wrong" and not self.has_wrong_answer(metric):
+            yield "missing", f"under {metric} no answer is simply wrong, so a missing one cannot count as that"
+        if metric and rules.rules_version == 1 and metric not in self.v1_metrics:
+            yield "primary_metric.name", f"in format 1, task {self.name} has no metric {metric}"
+        else:
+            yield from super().incoherences(rules)
+
+    def has_wrong_answer(self, metric: str) -> bool:
+        """Whether the metric has a worst answer for a row, which the rule `missing: wrong` needs."""
+        return False
 
     def largest_file(self, rules: Rules) -> int:
         columns = self.columns(rules)

@@ -1,0 +1,1 @@
+"""Task `multilabel`: any number of labels an item, with a column for each."""
