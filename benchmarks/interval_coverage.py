@@ -36,6 +36,8 @@ class Scenario(NamedTuple):
     classes: int = 0
     grouped: bool = False
     true_value: float | None = None
+    weighted: bool = False
+    macro: bool = False
 
 
 def labels(source, n, chance=0.8, shares=(0.5, 0.5), spread=None):
@@ -97,8 +99,23 @@ SCENARIOS = {
     "mae, heavy tails": Scenario("mae", partial(values, degrees=3), true_value=2 * math.sqrt(3) / math.pi),
     "log_loss, heavy tails": Scenario("log_loss", partial(scores, gap=4), 2),
     "accuracy 0.8, groups ignored": accuracy(0.8, 2.5),
+    **{f"{name}, two classes": Scenario(name, labels, 2) for name in ("f1", "kappa")},
 }
-FIELDS = ["accuracy 0.8", "accuracy 0.8, groups", "macro_f1", "macro_f1, rare classes", "rmse", "rmse, heavy tails"]
+SCENARIOS |= {
+    f"{name}, {title}": SCENARIOS[name]._replace(**{field: True})
+    for title, field in (("weights", "weighted"), ("subtasks", "macro"))
+    for name in ("accuracy 0.8", "roc_auc", "mae")
+}
+FIELDS = [
+    "accuracy 0.8",
+    "accuracy 0.8, weights",
+    "accuracy 0.8, subtasks",
+    "accuracy 0.8, groups",
+    "macro_f1",
+    "macro_f1, rare classes",
+    "rmse",
+    "rmse, heavy tails",
+]
 
 
 class Simulation:
@@ -109,6 +126,9 @@ class Simulation:
             id="simulation",
             task="classification" if scenario.classes else "regression",
             classes=list("abcde"[: scenario.classes]) or None,
+            positive_class="b" if scenario.classes else None,
+            weight_column="weight" if scenario.weighted else None,
+            average="macro" if scenario.macro else None,
             primary_metric=PrimaryMetric(scenario.metric),
             group_by="group" if scenario.grouped else None,
         )
@@ -118,6 +138,11 @@ class Simulation:
         truth, predict = self.scenario.draw(self.source, self.n)
         if self.scenario.grouped:
             truth = {**truth, "group.npy": encode_array(np.arange(self.n) // GROUP_SIZE, CODES)}
+        if self.scenario.weighted:
+            truth = {**truth, "weight.npy": encode_array(self.source.lognormal(size=self.n), VALUES)}
+        if self.scenario.macro:
+            subtasks = encode_array(np.searchsorted([6, 9], np.arange(self.n) % 10, "right"), CODES)
+            truth = {**truth, "subtask.npy": subtasks, "subtasks.json": b'["a","b","c"]'}
         scorer = task_of(self.rules).scorer(self.rules, self.items, truth)
         return [scorer.score(Candidate(predict())).measurement for _ in range(models)]
 

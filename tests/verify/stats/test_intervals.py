@@ -56,7 +56,7 @@ def test_groups_count_as_the_units_that_they_are():
     assert accuracy(right, np.zeros(30, int)).ci95 is None
 
 
-@pytest.mark.parametrize("metric", [name for name in SPANS if name not in ("accuracy", "ece")])
+@pytest.mark.parametrize("metric", [name for name in SPANS if name not in ("accuracy", "ece") and "top" not in name])
 @pytest.mark.parametrize(("n", "grouped"), [(50, False), (900, True)])
 def test_the_jackknife_leaves_out_each_block(metric, n, grouped, monkeypatch):
     source, seen, interval = np.random.default_rng(n), [], sums.jackknife_interval
@@ -64,9 +64,9 @@ def test_the_jackknife_leaves_out_each_block(metric, n, grouped, monkeypatch):
     groups = np.arange(n) // 3 if grouped else None
     if metric in classification.METRICS:
         (y, p), value = noisy_classifier(source, n, 3, 2), oracle.classification
-        found = measure({"label": y, "group": groups}, {"probabilities": p}, metric, 3)
+        found = measure({"label": y, "group": groups}, {"probabilities": p}, metric, 3, positive_class="c1")
     else:
-        y, value = source.normal(size=n).round(1), oracle.regression
+        y, value = source.normal(6, size=n).round(1), oracle.regression
         p = (y + source.normal(size=n)).round(1)
         found = measure({"value": y, "group": groups}, {"value": p}, metric)
     block = (np.random.default_rng(0).permutation(300) % 200)[groups] if grouped else np.arange(n)
@@ -107,6 +107,7 @@ def test_rare_classes_and_perfect_answers_get_an_interval_around_the_estimate(me
 @pytest.mark.parametrize("size", [1e-150, 1e99])
 def test_extreme_values_give_a_finite_interval_or_none(metric, size):
     y = np.random.default_rng(0).normal(size=60)
+    y = abs(y) if metric == "rmsle" else y
     for truth, said in ((y * size, y), (y, y * size), (y, np.r_[size, y[1:]]), (np.r_[size, np.zeros(59)], y), (y, y)):
         found = measure({"value": truth}, {"value": said}, metric)
         assert found.ci95 is None or -math.inf < found.ci95[0] <= found.estimate <= found.ci95[1] < math.inf

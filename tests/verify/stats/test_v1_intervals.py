@@ -22,7 +22,7 @@ from support.shared import REPOSITORY
 
 pytestmark = pytest.mark.filterwarnings("error")
 PAIRED = {"comparison": "paired", "bootstrap_samples": 100, "bootstrap_seed": 7}
-ALL_METRICS = [*classification.METRICS, *regression.METRICS]
+ALL_METRICS = [*classification.V1_METRICS, *regression.V1_METRICS]
 
 
 def case(metric, n, grouped):
@@ -32,7 +32,7 @@ def case(metric, n, grouped):
     if metric in classification.METRICS:
         y, p = noisy_classifier(source, n, 3, 2)
         arguments = ({"label": y, "group": groups}, {"probabilities": p}, metric, 3)
-        return arguments, lambda rows: oracle.classification(metric, y[rows], p[rows])
+        return arguments, lambda rows: oracle.classification(metric, y[rows], p[rows], version=1)
     y = source.normal(size=n).round(1)
     p = (y + source.normal(size=n)).round(1)
     return ({"value": y, "group": groups}, {"value": p}, metric), lambda rows: oracle.regression(
@@ -138,8 +138,12 @@ y, p = source.integers(0, 4, 1500), source.integers(1, 50, (1500, 4))
 p = (p / p.sum(axis=1, keepdims=True)).round(2)
 found = []
 for rules in ({"version": 1, "bootstrap_samples": 100}, {}):
-    found += [measure({"label": y}, {"probabilities": p}, m, 4, **rules) for m in classification.METRICS]
-    found += [measure({"value": y + 1e6}, {"value": p[:, 0] + y}, m, **rules) for m in regression.METRICS]
+    found += [measure({"label": y}, {"probabilities": p}, m, 4, **rules) for m in classification.V1_METRICS]
+    found += [measure({"value": y + 1e6}, {"value": p[:, 0] + y}, m, **rules) for m in regression.V1_METRICS]
+layout = {"weight": source.random(1500), "subtask": source.integers(0, 2, 1500), "subtasks": ["a", "b"]}
+for metric in ("roc_auc", "average_precision", "log_loss", "rmsle"):
+    rules = {"targets": list("abcd"), "average": "macro", "task": "regression" if metric == "rmsle" else "multilabel"}
+    found.append(measure({"value": np.eye(4)[y], **layout}, {"value": p}, metric, **rules))
 print(msgspec.json.encode(found).decode())
 """
     plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found") or [])}

@@ -65,7 +65,7 @@ class Classification(TableTask):
         read_predictions(rules, items, files)
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
-        return list(sections(columns_of(rules).classes or [], report))
+        return [*super().sections(rules, report), *sections(columns_of(rules).classes or [], report)]
 
 
 def _metric_incoherences(metric: str, classes: list[str], positive: str | None) -> Iterator[Incoherence]:

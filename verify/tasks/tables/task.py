@@ -8,8 +8,11 @@ from msgspec import Meta
 
 from evalledger.schemas.manifest import MAX_CLASSES, Leak
 from evalledger.schemas.primitives import Record, Text
+from evalledger.schemas.report import Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import NO_FLAG, Incoherence, Task, settings_of
+from evalledger.verify.tasks.sections import Section
+from evalledger.verify.tasks.tables.sections import table_sections
 
 _ARRAY_HEADER_BYTES = 4096
 
@@ -122,6 +125,9 @@ class TableTask(Task):
     def has_wrong_answer(self, metric: str) -> bool:
         """Whether the metric has a worst answer for a row, which the rule `missing: wrong` needs."""
         return False
+
+    def sections(self, rules: Rules, report: Measurement) -> list[Section]:
+        return list(table_sections(rules, report))
 
     def largest_file(self, rules: Rules) -> int:
         columns = self.columns(rules)
