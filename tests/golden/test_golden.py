@@ -169,7 +169,10 @@ def test_every_task_and_metric_has_a_golden_interval(documents):
     rows = [row for case in CASES.values() for row in case["verdict"]["rows"]]
     with_interval = [rules[row[0]] for row in rows if row[5] and row[5][0] < row[5][1] and row[-1] == "full"]
     assert {(each["task"], each["primary_metric"]["name"]) for each in with_interval} == {
-        (task, metric) for task in FORMAT_1_TASKS if task != "none" for metric in task_named(task).metrics
+        (task, metric)
+        for task in FORMAT_1_TASKS
+        if task != "none"
+        for metric in getattr(task_named(task), "v1_metrics", task_named(task).metrics)
     }
 
 

@@ -9,7 +9,7 @@ from evalledger.verify.tasks.interface import SHARE, MetricTraits, Scored, setti
 from evalledger.verify.tasks.tables.item_sums import ItemSums
 from evalledger.verify.tasks.tables.rows import phases
 from evalledger.verify.tasks.tables.settled import SettledTable, read_truth
-from evalledger.verify.tasks.tables.task import TableSettings, TableTask
+from evalledger.verify.tasks.tables.task import TableSettings, TableTask, common_columns
 
 METRICS = {"hit_rate": MetricTraits(higher_is_better=True, failure_value=0.0, span=SHARE)}
 
@@ -26,7 +26,7 @@ def read_predictions(items, files):
 class DartsScorer:
     def __init__(self, rules, items, truth):
         self.items, self.settings = items, settings_of(rules, Settings)
-        table, layout = read_truth(self.settings, truth, len(items), "value.npy")
+        table, layout = read_truth(rules, common_columns(self.settings), truth, len(items))
         self.truth, self.rows = table.values("value.npy"), phases(rules, METRICS, items, layout)
 
     def score(self, candidate):
