@@ -1,8 +1,9 @@
 """Turn a function over an open object into a method of the facade that holds that object."""
 
 from collections.abc import Callable
+from functools import wraps
 from types import MethodType
-from typing import Any, Concatenate
+from typing import Any, Concatenate, cast
 
 
 class Action[T, **P, R]:
@@ -15,5 +16,10 @@ class Action[T, **P, R]:
         self._function = function
 
     def __get__(self, facade: Any, owner: type) -> Callable[P, R]:
-        function: Callable[..., R] = self._function()
-        return function if facade is None else MethodType(function, getattr(facade, facade._TARGET))
+        function = self._function()
+
+        @wraps(function)
+        def method(facade: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+            return function(getattr(facade, facade._TARGET), *args, **kwargs)
+
+        return MethodType(method, facade) if facade else cast("Callable[P, R]", method)

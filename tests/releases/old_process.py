@@ -26,7 +26,7 @@ def write_ledgers(stages):
             ledger = challenge.ledger
             back_up(ledger, folder / "old.backup")
             ledger.export("birds", folder / "old.zip")
-            (folder / "old.tlog-proof").write_bytes(ledger.prove(ledger.store.database.size() - 1).encode())
+            (folder / "old.tlog-proof").write_bytes(ledger.prove(ledger.database.size() - 1).encode())
             (folder / "key").write_text(str(ledger.key))
 
 
