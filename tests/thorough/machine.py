@@ -193,9 +193,11 @@ class LifeCycle(RuleBasedStateMachine):
 
     @rule(hours=st.integers(-1, 2))
     def wait(self, hours):
-        """A clock that goes back is clamped to the last entry, so one is made first."""
+        """A clock that goes back is clamped to the benchmark's own last entry, so one is made first."""
         if hours < 0:
             self.ledger.rotate_key()
+            name = f"bystander-{self.ledger.store.database.size()}"
+            self.ledger.enrol("birds", name, str(key_of(name).verifier))
         self.hour += max(hours, 0)
         self.clock.now = START + timedelta(hours=self.hour + min(hours, 0))
 
