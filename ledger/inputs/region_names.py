@@ -13,6 +13,7 @@ from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regions.adapter import Part
 
 MAX_FILE_BYTES = 8 << 30
+NAMES_SHOWN = 5
 
 # The names that a part goes by. A main part can also be named for its region alone.
 _ALIASES = {
@@ -23,6 +24,7 @@ _ALIASES = {
     "targets": ("targets", "truth", "spec"),
 }
 _MAIN_PARTS = {"labels", "prediction", "predictions", "targets"}
+_TIFXYZ = r"(?i)[._]tifxyz\Z"
 _IMAGE_SUFFIXES = (".tif", ".tiff", ".npy", ".png", ".bmp", ".jpg", ".jpeg")
 
 
@@ -76,6 +78,22 @@ def place_files(tree: Tree, items: Items, parts: Sequence[Part]) -> Placement:
     return placement
 
 
+def regions_named(tree: Tree, parts: Sequence[Part]) -> list[str]:
+    """The regions that a truth's files are named for, sorted. They may lie in one wrapping folder."""
+    names = _Names([], parts)
+    tops = {name.partition("/")[0] + "/" for name in tree.files}
+    for wrapper in ("", *(tops if len(tops) == 1 else ())):
+        guesses = (names.guess(name.removeprefix(wrapper), at_top=False) for name in tree.files)
+        if found := {re.sub(_TIFXYZ, "", guess[0]) for guess in guesses if guess}:
+            return sorted(found)
+    return []
+
+
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more
+
+
 class _Names:
     def __init__(self, ids: list[str], parts: Sequence[Part]) -> None:
         self.ids = set(ids)
@@ -86,7 +104,7 @@ class _Names:
 
     def region(self, text: str) -> str:
         """The id that `text` stands for, or else `text`."""
-        for spelling in (text, re.sub(r"(?i)[._]tifxyz\Z", "", text)):
+        for spelling in (text, re.sub(_TIFXYZ, "", text)):
             if found := spelling if spelling in self.ids else self._by_lower_case.get(spelling.lower()):
                 return found
         return text

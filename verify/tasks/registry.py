@@ -15,6 +15,7 @@ from evalledger.verify.tasks.external.task import External
 from evalledger.verify.tasks.geometry.task import Geometry
 from evalledger.verify.tasks.ink.task import Ink
 from evalledger.verify.tasks.interface import Task
+from evalledger.verify.tasks.masks.task import Masks
 from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
 from evalledger.verify.tasks.regression.task import Regression
@@ -27,6 +28,7 @@ _TASKS: dict[str, Task] = {
         Classification(),
         Multilabel(),
         Regression(),
+        Masks(),
         Ink(),
         Geometry(),
         Segmentation(),

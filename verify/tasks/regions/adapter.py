@@ -75,6 +75,26 @@ class Adapter[Truth: _Weighed]:
     measure: Callable[[Truth, Region, Rules], Metrics]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Converted:
+    data: bytes
+    labels: tuple[str, ...]
+    """What the region holds. That is part of a truth's secret."""
+    form: str
+    """How the file was understood, in a few words."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Converter:
+    """For a task that takes one file a region, and commits it in a form of its own."""
+
+    suffixes: tuple[str, ...]
+    committed_as: str
+    remedy: str
+    convert: Callable[[str, bytes, Rules, bool], Converted]
+    """From a file's name and bytes, the rules, and whether it is a truth. Raises `RegionFailure`."""
+
+
 def regions_in(files: Files, items: Items, parts: Sequence[Part]) -> dict[str, Region]:
     """The regions that have files. Raises `Malformed` for a path that is not in the layout."""
     known = set(items.ids)

@@ -9,15 +9,18 @@ import numpy as np
 from msgspec import UNSET
 
 from evalledger.schemas.errors import Malformed
-from evalledger.schemas.report import Bootstrap, Failure, Measurement
+from evalledger.schemas.report import Bootstrap, Failure, Interval, Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.common.parallel import threaded
 from evalledger.verify.stats.blocks import Blocks
 from evalledger.verify.stats.draws import generator, percentile_interval, resampled_indices
+from evalledger.verify.stats.intervals import clustered_proportion
 from evalledger.verify.stats.numeric import Floats, Integers
 from evalledger.verify.stats.sums import pairing_of_terms
 
 METHOD = "percentile bootstrap over held-out regions"
+
+_PARTS = 1 << 20
 
 Metrics = Mapping[str, float | None]
 
@@ -70,6 +73,18 @@ def aggregate(rules: Rules, outcomes: Mapping[str, Outcome], also: Iterable[str]
     elif rules.comparison == "paired":
         measurement.replicates = [None if math.isnan(mean) else mean for mean in replicates.tolist()]
     return measurement
+
+
+def bounded_mean_interval(scores: Floats, estimate: float, bounds: Interval) -> Interval | None:
+    """Each end supposes one more region that scores its bound, so it holds though no rare disaster has been seen.
+
+    That is the interval of a proportion in groups, with each region a group of very many rows.
+    """
+    low, high = min(bounds[0], float(scores.min())), max(bounds[1], float(scores.max()))
+    if len(scores) < 2 or not math.isfinite(high - low):
+        return None
+    shares = clustered_proportion((scores - low) / (high - low) * _PARTS, np.full(len(scores), float(_PARTS)))
+    return min(low + (high - low) * shares[0], estimate), max(low + (high - low) * shares[1], estimate)
 
 
 def _revise(measurement: Measurement, rules: Rules, scores: Floats) -> None:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from evalledger.verify.tasks.regions.adapter import RegionFailure, optional
 
 MAX_PIXELS = 1 << 31
 MAX_IMAGE_BYTES = 1 << 32
+MAX_PAGES = 1 << 16
 MAX_SEGMENTS = 1 << 22
 TILE_PADDING_BYTES = 64 << 20
 
@@ -40,6 +42,12 @@ class Image(NamedTuple):
     """Channel 0, as stored: no palette, orientation or photometric tag is applied."""
 
 
+class Array(NamedTuple):
+    shape: list[int]
+    dtype: np.dtype[Any]
+    decode: Callable[[], NDArray[Any]]
+
+
 def open_image(name: str, data: bytes, max_bytes: int = MAX_IMAGE_BYTES) -> Image:
     """Raises `RegionFailure`, as `decode` may, or `Unsupported` for a missing codec."""
     image = _open_npy(name, data) if name.endswith(".npy") else _open_tiff(name, data)
@@ -59,6 +67,13 @@ def open_plane(name: str, data: bytes) -> Image:
 
 
 def _open_npy(name: str, data: bytes) -> Image:
+    shape, dtype, decode = open_array(name, data, axes=2)
+    native = dtype.newbyteorder("=")
+    return Image((shape[0], shape[1]), 1, native, lambda: np.ascontiguousarray(decode(), native))
+
+
+def open_array(name: str, data: bytes, axes: int | None = None) -> Array:
+    """A `.npy` file. Raises `RegionFailure`."""
     # NumPy evaluates the header as Python, and what it lets pass has changed between releases.
     start = {b"\x93NUMPY\x01\x00": 10, b"\x93NUMPY\x02\x00": 12, b"\x93NUMPY\x03\x00": 12}.get(data[:8], 0)
     end = start + int.from_bytes(data[8:start], "little")
@@ -67,8 +82,8 @@ def _open_npy(name: str, data: bytes) -> Image:
         raise RegionFailure(f"{name} is not a .npy array of numbers")
     dtype = np.dtype(header["type"].decode())
     shape = [int(length) for length in header["shape"].split(b",") if length]
-    if len(shape) != 2:
-        raise RegionFailure(f"{name} is not a single 2D image")
+    if axes not in (None, len(shape)):
+        raise RegionFailure(f"{name} is not a single {axes}D image")
     if len(data) != end + math.prod(shape) * dtype.itemsize:
         raise RegionFailure(f"{name} does not hold the bytes that its header promises")
 
@@ -76,17 +91,46 @@ def _open_npy(name: str, data: bytes) -> Image:
         flat = np.frombuffer(data, dtype, offset=end)
         if dtype.kind == "b":
             flat = flat.view(np.uint8) != 0
-        grid = flat.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
-        return np.ascontiguousarray(grid, dtype.newbyteorder("="))
+        return flat.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
 
-    return Image((shape[0], shape[1]), 1, dtype.newbyteorder("="), decode)
+    return Array(shape, dtype, decode)
+
+
+def read_tiff_stack(name: str, data: bytes) -> NDArray[Any]:
+    """Slices, rows, columns and channels, as stored. Raises `RegionFailure`, or `Unsupported` for a missing codec."""
+    with unreadable(name, "TIFF"):
+        tiff = _tiff_file(data)
+        pages = [page for page in islice(tiff.pages, MAX_PAGES + 1) if not page.is_reduced]
+        if len(pages) > MAX_PAGES or sum(page.nbytes for page in pages) > MAX_IMAGE_BYTES:
+            raise RegionFailure(f"{name} is larger than the limit of {MAX_PAGES} pages or {MAX_IMAGE_BYTES} bytes")
+        if len({(page.shaped, page.dtype) for page in pages}) != 1 or _has_more_axes(tiff, len(pages)):
+            raise RegionFailure(f"{name} is not one stack of equal slices")
+        for page in pages:
+            _check_encoding(name, page)
+            _check_segments(name, page, len(data))
+            _require_codecs(page)
+        stack = np.stack([page.asarray(squeeze=False, maxworkers=1) for page in pages])
+        _, planes, _, height, width, samples = stack.shape
+        return np.moveaxis(stack, 1, -1).reshape(-1, height, width, planes * samples)
+
+
+def _has_more_axes(tiff: Any, pages: int) -> bool:
+    """Whether the pages are channels or times as well as slices, or are fewer than the file says."""
+    series = tiff.series[0]
+    sizes = [size for size, axis in zip(series.shape, series.axes, strict=True) if axis not in "YXS" and size > 1]
+    return len(sizes) > 1 or math.prod(sizes) > pages * tiff.pages.first.imagedepth
+
+
+def _tiff_file(data: bytes) -> Any:
+    # These dialects make tifffile walk or invent pages while it opens a file.
+    return optional("tifffile", "reading TIFF").TiffFile(
+        io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False
+    )
 
 
 def _open_tiff(name: str, data: bytes) -> Image:
-    tifffile = optional("tifffile", "reading TIFF")
-    with _unreadable(name):
-        # These dialects make tifffile walk or invent pages while it opens a file.
-        tiff = tifffile.TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
+    with unreadable(name, "TIFF"):
+        tiff = _tiff_file(data)
         page = tiff.pages.first
         planes, depth, height, width, samples = map(int, page.shaped)
         if depth != 1 or _is_stack(tiff):
@@ -96,7 +140,7 @@ def _open_tiff(name: str, data: bytes) -> Image:
     _require_codecs(page)
 
     def decode() -> NDArray[Any]:
-        with _unreadable(name):
+        with unreadable(name, "TIFF"):
             return np.ascontiguousarray(page.asarray(squeeze=False, maxworkers=1)[0, 0, :, :, 0])
 
     return Image((height, width), planes * samples, page.dtype, decode)
@@ -141,15 +185,15 @@ def _require_codecs(page: Any) -> None:
 
 
 @contextmanager
-def _unreadable(name: str) -> Iterator[None]:
+def unreadable(name: str, kind: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except RegionFailure, MemoryError:
+    except RegionFailure, Unsupported, MemoryError:
         raise
     except ImportError as error:
         raise Unsupported(f"the surfaces extra lacks a codec that {name} needs: {error}") from error
     except Exception as error:  # damage surfaces in tifffile and its codecs as almost any type
         if isinstance(error, RuntimeError) and _CODEC_OUT_OF_MEMORY.search(str(error)):
             raise MemoryError from error
-        raise RegionFailure(f"{name} is not a readable TIFF", problems=[Problem(str(error)[:200])]) from error
+        raise RegionFailure(f"{name} is not a readable {kind}", problems=[Problem(str(error)[:200])]) from error

@@ -15,7 +15,7 @@ from evalledger.verify.tasks.interface import (
     Task,
 )
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.regions.adapter import Adapter, RegionScorer, regions_in
+from evalledger.verify.tasks.regions.adapter import Adapter, Converter, RegionScorer, regions_in
 
 EXTERNAL_VERSION = 2
 
@@ -30,14 +30,14 @@ class RegionTask(Task):
         """How one region is read and measured."""
         raise NotImplementedError
 
+    def converter(self) -> Converter | None:
+        """None if files are committed as they are given. A task that has one needs no adapter, but its own scorer."""
+        return None
+
     def resolve(self, manifest: BaseManifest, settings: dict[str, Any]) -> TaskRules:
         """A benchmark that the task cannot score as written is scored from an external scorer's results."""
-        gated = (
-            each.max_prediction_components or each.min_largest_component_fraction is not None
-            for each in manifest.regions or ()
-        )
-        if any(gated) and "gates" not in settings:
-            raise BadInput(Problem(f"task {self.name} has no topology gates", path="$.regions"))
+        if "gates" not in settings:
+            require_no_gates(manifest)
         metric = manifest.primary_metric
         lacking = metric is not None and (metric.name not in self.metrics or self._lacks_tolerance(settings))
         if manifest.scorer == "external" or (manifest.scorer is None and lacking):
@@ -60,10 +60,16 @@ class RegionTask(Task):
         regions_in(files, items, self.adapter().prediction_parts)
 
     def template(self, rules: Rules, items: Items) -> dict[str, bytes]:
-        return readme(rules, items, self.layout)
+        return readme(rules, items, self.layout, self.unit)
 
     def _lacks_tolerance(self, settings: dict[str, Any]) -> bool:
         return "tolerance_voxels" in self.settings.__struct_fields__ and settings.get("tolerance_voxels") is None
+
+
+def require_no_gates(manifest: BaseManifest) -> None:
+    for each in manifest.regions or ():
+        if each.max_prediction_components or each.min_largest_component_fraction is not None:
+            raise BadInput(Problem(f"task {manifest.task} has no topology gates", path="$.regions"))
 
 
 def region_incoherences(rules: Rules) -> Iterator[Incoherence]:
@@ -79,6 +85,6 @@ def check_regions(rules: Rules, items: Items) -> None:
         raise Malformed("the rules have a gate for a region that is not listed")
 
 
-def readme(rules: Rules, items: Items, layout: str) -> dict[str, bytes]:
-    text = f"Predictions for {rules.id}\n\nFor each region:\n{layout}\n\nThe regions:\n{items.data.decode()}"
+def readme(rules: Rules, items: Items, layout: str, unit: str = "region") -> dict[str, bytes]:
+    text = f"Predictions for {rules.id}\n\nFor each {unit}:\n{layout}\n\nThe {unit}s:\n{items.data.decode()}"
     return {"README.txt": text.encode()}
