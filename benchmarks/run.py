@@ -52,6 +52,7 @@ JOBS = [
     Job("regions", "coverage", "coverage", "Coverage of two 1M-vertex surfaces", "SciPy's cKDTree", 3),
     Job("regions", "ink", "ink", "A 100-megapixel ink region", "scikit-learn", 10, 1500),
     Job("regions", "bootstrap", "bootstrap", "Bootstrap over 100,000 regions", "`scipy.stats.bootstrap`", 2, 300),
+    Job("masks", "hd95", "volumes", "`ledger evaluate`, HD95 of 4 volumes with 8 labels", "MedPy", 5),
 ]
 LONG_SECONDS = 15  # a run that takes longer is not repeated
 

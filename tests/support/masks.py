@@ -19,7 +19,9 @@ from support.regions import npy
 
 
 def blobs(seed, shape, labels=3, smooth=1.5):
-    fields = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(labels + 1, *shape)), smooth, axes=range(1, len(shape) + 1))
+    fields = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(labels + 1, *shape)), smooth, axes=range(1, len(shape) + 1)
+    )
     return fields.argmax(axis=0).astype(np.uint8)
 
 

@@ -36,7 +36,12 @@ def test_each_layout_gives_the_same_cases(layout, ids):
 
 @pytest.mark.parametrize(
     ("mask", "image"),
-    [("c1_mask.png", "c1.png"), ("masks/c1.png", "images/c1.png"), ("c1/seg.png", "c1/scan.png"), ("c1-seg.png", "c1-t2.png")],
+    [
+        ("c1_mask.png", "c1.png"),
+        ("masks/c1.png", "images/c1.png"),
+        ("c1/seg.png", "c1/scan.png"),
+        ("c1-seg.png", "c1-t2.png"),
+    ],
 )
 def test_an_image_beside_a_true_mask_is_left_out(mask, image):
     cases = found([mask, image])

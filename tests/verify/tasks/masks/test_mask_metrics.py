@@ -53,7 +53,9 @@ def test_a_distance_equal_to_the_tolerance_is_within_it_in_any_chunk(tolerance, 
     truth, predicted = blobs(1, (24, 20, 16), 1, 3), blobs(2, (24, 20, 16), 1, 3)
     distances = surface_distance.compute_surface_distances(truth > 0, predicted > 0, (1, 1, 1))
     found = measured({"c": truth}, {"c": predicted}, nsd_tolerance=tolerance).metrics
-    assert found["nsd"] == pytest.approx(surface_distance.compute_surface_dice_at_tolerance(distances, tolerance), 1e-12)
+    assert found["nsd"] == pytest.approx(
+        surface_distance.compute_surface_dice_at_tolerance(distances, tolerance), 1e-12
+    )
 
 
 def test_every_cell_has_the_area_that_surface_distance_gives_it():
