@@ -4,13 +4,14 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalledger.commitments.digests import sha256_hex
+from evalledger.commitments.digests import digest_of
 from evalledger.ledger.inputs.case_names import find_cases
 from evalledger.ledger.inputs.folders import Tree
 from evalledger.ledger.inputs.region_names import MAX_FILE_BYTES, some
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Problem
+from evalledger.schemas.primitives import Digest
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regions.adapter import Converter, RegionFailure, enough_memory
@@ -22,8 +23,7 @@ class SettledCases(Settled):
 
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By case."""
-    originals: set[str] = field(default_factory=set)
-    """The SHA-256 of each."""
+    originals: list[Digest] = field(default_factory=list)
 
 
 def settle_cases(
@@ -52,7 +52,7 @@ def settle_cases(
                 (scratch / str(number)).write_bytes(converted.data)
                 settled.files[f"{case}/{converter.committed_as}"] = scratch / str(number)
                 settled.labels[case] = converted.labels
-                settled.originals.add(sha256_hex(data))
+                settled.originals.append(digest_of(data))
                 forms.add(converted.form)
             advance(1)
     if problems:

@@ -19,7 +19,7 @@ def require_secret(rules: Rules, truth: Settled, listed: Collection[str], accept
     """Raises `BadInput`. `listed` are the public hashes. No message quotes a name, since errors end up in logs."""
     if not isinstance(truth, SettledCases) or rules.visibility == "public":
         return
-    if not truth.originals.isdisjoint(listed):
+    if any(each.sha256 in listed for each in truth.originals):
         message = "a true mask is among the frozen or development files, whose hashes are public"
         raise BadInput(Problem(message, remedy="Publish the benchmark without it, under a new id if need be."))
     if rules.prospective:

@@ -20,9 +20,10 @@ MAX_VOXELS = 1 << 30
 MAX_RUNS = 1 << 25
 MAX_SURFACE_ELEMENTS = 1 << 25
 MAX_LABELS = 1_000
+MAX_LENGTH = 1e12
 MAX_HEADER_BYTES = 1_024
 
-Length = Annotated[float, Meta(ge=1e-12, le=1e12)]
+Length = Annotated[float, Meta(ge=1e-12, le=MAX_LENGTH)]
 Spacing = Annotated[list[Length], Meta(min_length=2, max_length=3)]
 
 
@@ -32,7 +33,7 @@ class Settings(Record):
         Spacing | None, Meta(description="A voxel's size along each axis, for files that state none. By default 1.")
     ] = None
     nsd_tolerance: Annotated[
-        Annotated[float, Meta(ge=0, le=1e12)],
+        Annotated[float, Meta(ge=0, le=MAX_LENGTH)],
         Meta(description="How near two surfaces must be for nsd, in mm or the spacing's unit. By default 1."),
     ] = 1.0
     empty_score: Annotated[

@@ -41,7 +41,8 @@ def surfaces_of(mask: Mask, labels: list[int]) -> list[Surface]:
     shape = padded_shape(mask)
     strides = [math.prod(shape[:axis]) for axis in range(len(shape))]
     offsets = [sum(step for step, at in zip(strides, corner, strict=True) if at) for corner in corners(len(shape))]
-    ranks = np.pad(np.repeat(mask.ranks(labels), mask.lengths).reshape(mask.grid.shape[::-1]), 1).ravel()
+    ranks = np.repeat(mask.ranks(labels), mask.lengths.astype(np.intp))
+    ranks = np.pad(ranks.reshape(mask.grid.shape[::-1]), 1).ravel()
     # Rank, position and code are packed in one number, so that a single sort puts each label's in order.
     found, count = [], 0
     for start in range(0, ranks.size - offsets[-1], _CHUNK):

@@ -77,6 +77,15 @@ def test_the_estimate_is_the_mean_over_cases_of_the_mean_over_labels():
     assert measured({"a": two}, {"a": 7 * SQUARE}, merge_labels=True).estimate == 8 / 9
 
 
+def test_a_report_shows_each_label_and_the_worst_of_a_case_first():
+    two = SQUARE.copy()
+    two[0, 0] = 2
+    rules, _ = rules_for(["a"])
+    labels, pairs = task_of(rules).sections(rules, measured({"a": two}, {"a": SQUARE}))
+    assert labels.rows == [("1", 1, 1, 0, 1, 1), ("2", 0, 0, DIAGONAL, 0, 1)]
+    assert pairs.rows == [("a", "2", 0, 0, DIAGONAL, 0, 1, 0), ("a", "1", 1, 1, 0, 1, 4, 4)]
+
+
 def test_a_label_that_only_the_prediction_has_is_punished():
     invented = SQUARE.copy()
     invented[0, 0] = 9
