@@ -8,7 +8,7 @@ from evalledger.ledger.system.files import PathLike
 from evalledger.verify.lifecycle.state import BenchmarkState
 from evalledger.verify.record.artifacts import Material
 lazy from evalledger.ledger.inputs.cards import LoadedCard
-lazy from evalledger.ledger.inputs.frozen import frozen_changes
+lazy from evalledger.ledger.inputs.frozen import additions, frozen_changes
 lazy from evalledger.ledger.inputs.options import TableOptions, TableSource
 lazy from evalledger.ledger.inputs.submission_check import Checked, check_submission, sample_submission
 lazy from evalledger.verify.results.examiner import Examiner
@@ -48,4 +48,5 @@ def check_against(
     checked = check_submission(state.rules, Examiner(state, public).items, predictions, model, table, allow_missing)
     changes = frozen_changes(state.rules, public, roots)
     checked.add_frozen([change for change in changes if predictions is None or not change.missing])
+    checked.notes += additions(state.rules, public, roots)
     return checked

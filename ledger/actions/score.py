@@ -23,7 +23,7 @@ from evalledger.verify.record.artifacts import DATA, REPORT
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_of
 lazy from evalledger.ledger.inputs.cards import read_contract
-lazy from evalledger.ledger.inputs.frozen import frozen_changes
+lazy from evalledger.ledger.inputs.frozen import additions, frozen_changes
 lazy from evalledger.ledger.inputs.readers import looks_like_region_results
 lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
 lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
@@ -76,6 +76,7 @@ def score(
                 f"First run: ledger close {benchmark}.",
             )
     scoring = score_submissions(store, state, list(state.submissions.values()), time, results, allow_stale)
+    scoring.notes += additions(state.rules, store.public, frozen_roots(store, root)) if state.rules.frozen else []
     store.release(store.state(benchmark))
     return scoring
 

@@ -60,9 +60,10 @@ def _table_option(text: str, *names: str, metavar: str | None = "NAME") -> Any:
 
 @dataclasses.dataclass
 class TableFlags:
-    id_column: Annotated[str | None, _table_option("The column of ids.")] = None
+    id_column: Annotated[str | None, _table_option("The column of ids, or several as A,B.")] = None
     label_column: Annotated[
-        str | None, _table_option("The truth's column of labels or values.", "--label-column", "--value-column")
+        str | None,
+        _table_option("The truth's column of labels or values, or several as A,B.", "--label-column", "--value-column"),
     ] = None
     prediction_column: Annotated[str | None, _table_option("The column of predictions.")] = None
     region_column: Annotated[str | None, _table_option("The truth's column of regions.")] = None
@@ -74,6 +75,9 @@ class TableFlags:
     by_position: Annotated[
         bool, _table_option("Pair rows that have no ids with the items by position.", "--by-position", metavar=None)
     ] = False
+    probability_of: Annotated[
+        str | None, _table_option("The class of two that a lone column of probabilities is for.", metavar="CLASS")
+    ] = None
 
     def options(self) -> TableOptions:
         return TableOptions(**vars(self))

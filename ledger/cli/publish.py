@@ -51,7 +51,7 @@ def publish(
         | ({"id": benchmark} if benchmark is not None else {})
     )
     flags |= {"accepted_leaks": accept_leaks} if accept_leaks else {}
-    if manifest is None and not {"id", "task"} <= flags.keys():
+    if manifest is None and ("id" not in flags or not {"task", "primary_metric"} & flags.keys()):
         raise BadInput(Problem("there are no rules to publish", remedy="Give a manifest, or --id, --task and --items."))
 
     def show_and_ask(draft: Draft) -> None:

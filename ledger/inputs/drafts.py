@@ -1,4 +1,4 @@
-"""From a manifest, flags and the files that they name, to rules that are ready to publish."""
+"""Drafts the rules to publish, from a manifest, flags and the files that they name."""
 
 import os
 import unicodedata
@@ -61,6 +61,7 @@ def draft(
     document = parse_document(data, file) if data is not None else msgspec.to_builtins(source, enc_hook=_plain)
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
+        document = _implied_task(metric.get("name")) | document
         document["primary_metric"] = _default_metric(document.get("task")) | metric
     manifest = convert_contract(document, manifest_type(), file)
     notes: list[str] = []
@@ -122,6 +123,12 @@ def _merged(document: Any, additions: Mapping[str, Any], file: str | None, path:
     return merged
 
 
+def _implied_task(metric: Any) -> dict[str, str]:
+    """A metric that belongs to one task implies that task."""
+    names = [task.name for task in offered_tasks() if isinstance(metric, str) and metric in task.metrics]
+    return {"task": names[0]} if len(names) == 1 else {}
+
+
 def _default_metric(task: Any) -> dict[str, str]:
     """Lets `--failure-value` stand without `--metric`."""
     return next(({"name": name} for each in offered_tasks() if each.name == task for name in each.metrics), {})
@@ -135,7 +142,7 @@ def _read_items(
     notes: list[str],
     file: str | None,
 ) -> tuple[Items, ItemList | None]:
-    """The items, and the table that they came from, if any. Fills in the classes."""
+    """The items, and the table that they came from, if any. Fills in the classes and the columns' names."""
     if given is not None and manifest.items is not None:
         raise BadInput(Problem("the items are given twice", file, path="$.items", remedy="Drop one."))
     task = task_named(manifest.task)
@@ -147,12 +154,22 @@ def _read_items(
     if by_region:
         return _distinct([region.id for region in manifest.regions or ()], file, "$.regions"), None
     if isinstance(manifest.items, list):
+        if task.shape == "columns" and manifest.items != sorted(manifest.items):
+            msgspec.structs.force_setattr(manifest, "items_reordered", True)
         return _distinct(sorted(manifest.items), file, "$.items"), None
     source = given if manifest.items is None else base / manifest.items
     if source is None:
         return Items(b""), None
     classes = getattr(manifest, "classes", None)
-    found = source if isinstance(source, ItemList) else read_items(source, table, task=task, classes=classes)
+    stated = msgspec.structs.asdict(manifest)
+    found = (
+        source
+        if isinstance(source, ItemList)
+        else read_items(source, table, task=task, classes=classes, settings=stated)
+    )
+    for key, value in found.settings.items():
+        if stated[key] is None:
+            msgspec.structs.force_setattr(manifest, key, value)
     if classes is None and found.classes:
         if len(found.classes) < 2:
             raise BadInput(Problem("the table has only one class", remedy="List all of them with --classes."))

@@ -1,19 +1,23 @@
-"""Holding files on disk against the hashes that a publication froze."""
+"""Compares files on disk with the hashes that a publication froze."""
 
 import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from evalledger.commitments.digests import sha256_hex
-from evalledger.ledger.inputs.folders import hash_tree
+from evalledger.ledger.inputs.folders import hash_tree, walk
+from evalledger.schemas.errors import BadInput
 from evalledger.schemas.primitives import ListedFile
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.audit.publication import read_file_list
 from evalledger.verify.record.artifacts import Material
 
 _MAX_TEXT_BYTES = 64 << 20
+_NAMES_SHOWN = 20
 
 
 class Change(NamedTuple):
@@ -33,6 +37,25 @@ def frozen_changes(rules: Rules, material: Material, roots: Sequence[Path]) -> l
             how = "only in its line ends (CRLF and LF), which git and editors convert" if line_ends else "in content"
             changes.append(Change(file.path, False, f"differs from the frozen file {how}"))
     return changes
+
+
+def additions(rules: Rules, material: Material, roots: Sequence[Path]) -> list[str]:
+    """A note on the files that lie among frozen ones and are not frozen. They bar nothing."""
+    paths = {file.path for file in read_file_list(material, rules.frozen)} if rules.frozen else set()
+    # The list does not say which folders were frozen whole, so take those that hold a frozen file.
+    folders = defaultdict(list)
+    for path in paths:
+        folders[path.rpartition("/")[0]].append(path)
+    folders.pop("", None)
+    added = set()
+    for folder, inside in folders.items():
+        is_outermost = not any(parent.as_posix() in folders for parent in Path(folder).parents)
+        if is_outermost and (location := next(filter(None, (_locate(path, roots) for path in inside)), None)):
+            with suppress(BadInput, OSError):
+                added |= {f"{folder}/{name}" for name in walk(Path(location).parent).files} - paths
+    more = f" and {len(added) - _NAMES_SHOWN:,} more" if len(added) > _NAMES_SHOWN else ""
+    names = ", ".join(sorted(added)[:_NAMES_SHOWN]) + more
+    return [f"Added to a folder of frozen files, and not frozen: {names}."] if added else []
 
 
 def _locate(path: str, roots: Sequence[Path]) -> str | None:

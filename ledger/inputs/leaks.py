@@ -1,4 +1,4 @@
-"""Roads by which a sealed truth could become public all the same: public file lists, and another benchmark's truth."""
+"""Checks that a sealed truth is not given away by a public file list, or by another benchmark's truth."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -82,7 +82,12 @@ class Answers:
     @cached_property
     def _column(self) -> Sequence[float]:
         name, dtype = self._columns.answers
-        column: Sequence[float] = decode_array(self._files[name], dtype, (len(self._items),), name).data
+        targets = self._columns.targets or []
+        array = decode_array(self._files[name], dtype, (len(self._items), *[len(targets)] * bool(targets)), name)
+        if targets:  # one number for each row, the same whatever the order of the targets
+            order = sorted(range(len(targets)), key=targets.__getitem__)
+            array = sum((array[:, place] * (2 + rank) ** 0.5 for rank, place in enumerate(order)), 0 * array[:, 0])
+        column: Sequence[float] = array.data
         return column
 
 

@@ -1,4 +1,4 @@
-"""What a user can say about how a table is to be read. Cheap to import."""
+"""The options for reading a table. Cheap to import."""
 
 import os
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ type TableSource = str | os.PathLike[str] | ArrayLike | Mapping[str, Any] | "Tab
 @dataclass(frozen=True)
 class TableOptions:
     id_column: str | None = None
+    """One name, or for a key of several columns their names with commas between."""
     label_column: str | None = None
     """The truth's label or value."""
     prediction_column: str | None = None
@@ -31,3 +32,5 @@ class TableOptions:
     """The decimal mark, for a table whose own numbers leave it open, as `1,234` does."""
     by_position: bool = False
     """Lets rows that have no ids pair with the items by position."""
+    probability_of: str | None = None
+    """Which of two classes a lone column of probabilities or scores is for."""

@@ -49,13 +49,12 @@ def settled_truth(
 def settled_predictions(
     source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, allow_missing: bool = False
 ) -> Iterator[Settled]:
-    """As `settled_truth`. A table may come alone in a folder or a zip."""
+    """As `settled_truth`."""
     if not table_task_of(rules):
         with _settled_files(source, rules, items, truth=False) as settled:
             yield settled
         return
-    with _only_table(source) as found:
-        yield settle_predictions(found, rules, items, table or TableOptions(), allow_missing=allow_missing)
+    yield settle_predictions(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
 
 
 def prepare(
@@ -103,20 +102,3 @@ def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bo
                 message = f"holds region results, but {rules.id} is scored by the built-in scorer"
                 raise BadInput(Problem(message, str(source), remedy=remedy))
             yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
-
-
-@contextmanager
-def _only_table(source: TableSource) -> Iterator[TableSource]:
-    path = Path(source) if isinstance(source, (str, os.PathLike)) else None
-    if path is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
-        yield source
-        return
-    with unpacked(path) as tree:
-        if len(tree.files) != 1:
-            raise BadInput(Problem(f"holds {len(tree.files)} files", str(path), remedy="Give the one table."))
-        ((name, location),) = tree.files.items()
-        try:
-            yield Path(location)
-        except BadInput as error:
-            shown = str(path / name)
-            raise BadInput(p._replace(file=shown) if p.file == location else p for p in error.problems) from error

@@ -1,4 +1,4 @@
-"""Cells as names: ids, labels, groups and regions."""
+"""Cleans and checks cells that hold names: ids, labels, groups and regions."""
 
 import polars as pl
 

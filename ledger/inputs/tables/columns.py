@@ -1,10 +1,11 @@
-"""Which column plays which part."""
+"""Finds columns by their names."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.findings import listed, shown
 from evalledger.ledger.inputs.tables.table import Column, Table
 
@@ -46,6 +47,7 @@ PREDICTION = _role(
 PREDICTED_LABEL = _role("--prediction-column", "label labels class category target y answer")
 PREDICTED_VALUE = _role("--prediction-column", "value target y label score")
 REGION = _role("--region-column", "region")
+SUBTASK = _role("--subtask-column", "subtask")
 SPLIT = _role("--split-column", "split", "usage")
 
 
@@ -62,7 +64,15 @@ def ends_in_id(name: str) -> bool:
     return re.search(r"(?i:[\s_.-]id)$|[a-z]I[dD]$", name.strip()) is not None
 
 
-def find_column(table: Table, role: Role, given: str | None = None, taken: Sequence[Column] = ()) -> Column | None:
+def names_an_answer(name: str, options: TableOptions) -> bool:
+    key = header_key(name)
+    given = (options.label_column, options.prediction_column)
+    return TRUTH.knows(key) or PREDICTION.knows(key) or key in [header_key(each) for each in given if each]
+
+
+def find_column(
+    table: Table, role: Role, given: str | None = None, taken: Sequence[Column | None] = ()
+) -> Column | None:
     """The column that the user named, or else the one with a usual name for the role."""
     if given is not None:
         return named_column(table, given, role.flag)
@@ -86,7 +96,7 @@ def names_in(table: Table, given: str) -> list[str]:
 
 
 def columns_like(table: Table, name: str) -> list[Column]:
-    key = header_key(name)
+    key = header_key(name if table.has_header or not name.isdigit() else f"column {name}")
     return [column for column in table.columns if header_key(column.name) == key]
 
 

@@ -33,6 +33,13 @@ class Findings:
         self.table = table
         self.problems: list[Problem] = []
         self.notes = list(table.notes)
+        self._kept: Rows | None = None
+
+    def only(self, rows: Rows) -> Findings:
+        """The same findings, to go on with some of the table's rows."""
+        part = Findings(self.table.take(rows))
+        part.problems, part.notes, part._kept = self.problems, self.notes, rows
+        return part
 
     def add(self, message: str, remedy: str | None = None) -> None:
         self.problems.append(Problem(message, self.table.file, remedy=remedy))
@@ -52,7 +59,9 @@ class Findings:
         self.notes.append(f"{self.table.file}: {text}" if self.table.file else text)
 
     def place(self, row: int) -> str:
-        return f"row {row + 1}" if self._lines is None else f"line {self._lines[row]}"
+        if self._lines is not None:
+            return f"line {self._lines[row]}"
+        return f"row {1 + (row if self._kept is None else self._kept[row])}"
 
     @contextmanager
     def step(self) -> Iterator[None]:

@@ -1,38 +1,43 @@
-"""What a table says before there are any rules: its ids, its classes and its task."""
+"""Reads a table of items before there are rules: its ids, its classes and the names of its columns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalledger.ledger.inputs.options import TableOptions, TableSource
+from evalledger.ledger.inputs.tables.answers import as_labels, find_answers, require_answers
 from evalledger.ledger.inputs.tables.cells import read_names
-from evalledger.ledger.inputs.tables.columns import LABEL, TRUTH, VALUE, columns_like, header_key
-from evalledger.ledger.inputs.tables.findings import Findings, shown, where
-from evalledger.ledger.inputs.tables.ids import DAMAGE_REMEDY, ROUNDED_ID, find_ids, position_ids, report_repeats
-from evalledger.ledger.inputs.tables.labels import find_classes, read_codes
+from evalledger.ledger.inputs.tables.columns import LABEL, TRUTH, VALUE, columns_like, header_key, is_unnamed
+from evalledger.ledger.inputs.tables.findings import Findings, listed, shown, where
+from evalledger.ledger.inputs.tables.id_faults import DAMAGE_REMEDY, ROUNDED_ID, report_repeats
+from evalledger.ledger.inputs.tables.ids import find_ids, position_ids
+from evalledger.ledger.inputs.tables.labels import ClassIndex, find_classes, read_codes, sorted_classes
 from evalledger.ledger.inputs.tables.leaks import Truth
 from evalledger.ledger.inputs.tables.loader import load_table
-from evalledger.ledger.inputs.tables.numbers import parse_numbers, read_numbers
+from evalledger.ledger.inputs.tables.numbers import read_numbers
 from evalledger.ledger.inputs.tables.row_pairs import index_of
 from evalledger.ledger.inputs.tables.table import Column, Table
-from evalledger.ledger.inputs.tables.truth import find_truth, require_truth
+from evalledger.ledger.inputs.tables.usage import unscored_rows
 from evalledger.schemas.primitives import Digest
 from evalledger.verify.tasks.interface import Task
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.tables.task import TableTask
+from evalledger.verify.tasks.tables.task import Columns, TableTask, TargetSettings
 
 _SUMMARIES = frozenset(["total", "totals", "grandtotal", "sum", "mean", "average", "count"])
-_FEW_CLASSES = 20
+_COLUMN_SETTINGS = ("answer_column", "group_by", "weight_column", "subtask_column", "unscored_label", "targets")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ItemList:
     items: Items
     classes: list[str] | None
+    settings: dict[str, Any]
+    """What else the rules should remember of the table, as manifest keys."""
     truth: Callable[[str | None], Truth]
     """What the table tells of the truth, given the column of groups. Only the leak checks need that."""
     holds_truth: bool
@@ -42,9 +47,19 @@ class ItemList:
 
 
 def read_items(
-    source: TableSource, options: TableOptions, *, task: Task, classes: Sequence[str] | None = None
+    source: TableSource,
+    options: TableOptions,
+    *,
+    task: Task,
+    classes: Sequence[str] | None = None,
+    settings: Mapping[str, Any] = frozendict(),
 ) -> ItemList:
-    """The ids of a table. Labels in it are checked against `classes`, or else give the classes."""
+    """The ids of a table. Labels in it are checked against `classes`, or else give the classes.
+
+    `settings` are the manifest's keys.
+    """
+    if stated := settings.get("id_columns"):
+        options = replace(options, id_column=options.id_column or ",".join(stated))
     table, has_classes = load_table(source, options), isinstance(task, TableTask) and task.has_classes
     findings = Findings(table)
     id_column = find_ids(table, options)
@@ -53,66 +68,110 @@ def read_items(
     if (in_order == in_order.shift(1)).any():
         report_repeats(ids, findings)
 
-    found = None if classes is None else list(classes)
-    truth = None
-    with findings.step():
-        if isinstance(task, TableTask):
-            truth = find_truth(table, LABEL if has_classes else VALUE, options, id_column)
-    labels = truth if has_classes else None
-    if labels is not None and found is None:
-        found = find_classes(labels, findings)
-    elif labels is not None and found is not None:
-        read_codes(labels, found, findings)
+    found = list(classes) if has_classes and classes is not None else None
+    wanted = replace(stated_columns(settings), classes=found)
+    answers: list[Column] = []
+    learnt: dict[str, Any] = {}
+    if isinstance(task, TableTask):
+        with findings.step():
+            answers = _answers(table, options, id_column, task, wanted)
+        learnt = _remembered(table, id_column, answers, task)
+        learnt |= {} if ids.equals(in_order) else {"items_reordered": True}
+    if has_classes and answers:
+        is_forecast = bool(settings.get("prospective"))
+        unscored = unscored_rows(table, answers, options, wanted, is_forecast=is_forecast, numeric=False)
+        found = _classes(answers, found, unscored, findings)
     findings.raise_any()
 
     items = Items((in_order.str.join("\n").item() + "\n").encode())
     index_of(items, in_order)
-    found = found if has_classes else None
-    holds_truth = truth is not None or any(TRUTH.knows(header_key(column.name)) for column in table.columns)
-    as_truth = partial(_truth_of, table, options, ids, truth, found)
-    return ItemList(items, found, as_truth, holds_truth, table.source, findings.notes)
+    return ItemList(
+        items=items,
+        classes=found,
+        settings=learnt,
+        truth=partial(_truth_of, table, options, ids, answers, found),
+        holds_truth=bool(answers) or any(TRUTH.knows(header_key(column.name)) for column in table.columns),
+        source=table.source,
+        notes=findings.notes,
+    )
 
 
-def guess_task(table: Table, options: TableOptions) -> Literal["classification", "regression"]:
-    """The truth column's name decides, or else its content if that leaves no real doubt."""
-    column = require_truth(table, TRUTH, options, find_ids(table, options))
-    key = header_key(column.name)
-    if VALUE.knows(key) and not LABEL.knows(key):
-        return "regression"
-    distinct = Column(column.name, column.cells.unique())
-    numbers = parse_numbers([distinct], table, options)[0][0].drop_nans().drop_nulls()
-    if 2 * len(numbers) <= len(distinct.cells):
-        return "classification"
-    whole = (numbers == numbers.floor()).all()
-    few = len(numbers) <= min(_FEW_CLASSES, max(2, len(table) // 2))
-    if LABEL.knows(key) and (key == "label" or not VALUE.knows(key)):
-        if whole or few:
-            return "classification"
-    elif not whole:
-        return "regression"
-    elif few:
-        return "classification"
-    message = f"the numbers in column {shown(column.name)} may be classes or measurements"
-    raise table.refusal(message, "Say which with --task classification or --task regression.")
+def require_labels(table: Table, options: TableOptions, settings: Mapping[str, Any]) -> None:
+    """Refuse a truth in which no labels can be found, and say why."""
+    wanted = stated_columns(settings)
+    if len(columns := require_answers(table, LABEL, options, find_ids(table, options), wanted).columns) > 1:
+        message = f"the labels may be in any of {listed([column.name for column in columns])}"
+        raise table.refusal(message, "Name their column with --label-column.")
+
+
+def stated_columns(settings: Mapping[str, Any]) -> Columns:
+    """What manifest keys say about a truth's columns, before there are rules."""
+    return Columns(**{key: settings[key] for key in _COLUMN_SETTINGS if key in settings})
+
+
+def _answers(table: Table, options: TableOptions, ids: Column | None, task: TableTask, wanted: Columns) -> list[Column]:
+    """A table of items need not hold the truth, so columns that nothing names must look like it."""
+    found = find_answers(table, LABEL if task.has_classes else VALUE, options, ids, wanted)
+    columns = found.columns
+    if found.is_named or not columns:
+        return columns
+    if not task.has_classes:
+        return columns if len(columns) > 1 and issubclass(task.settings, TargetSettings) else []
+    if len(columns) > 1:
+        return []
+    codes = ClassIndex(wanted.classes or ()).codes(columns[0].top())
+    return columns if not wanted.classes or 2 * codes.count(-1) < len(codes) else []
+
+
+def _classes(
+    answers: list[Column], declared: list[str] | None, unscored: pl.Series | None, findings: Findings
+) -> list[str] | None:
+    if unscored is not None:
+        if not len(kept := where(~unscored)):
+            return declared
+        findings, answers = findings.only(kept), [column.take(kept) for column in answers]
+    labels = as_labels(answers, findings)
+    if declared is not None:
+        read_codes(labels, declared, findings)
+        return declared
+    return sorted_classes(column.name for column in answers) if answers[1:] else find_classes(labels, findings)
+
+
+def _remembered(table: Table, ids: Column | None, answers: list[Column], task: TableTask) -> dict[str, Any]:
+    """The names that a later table could not be read by without being told."""
+    names: dict[str, Any] = {}
+    if not table.has_header:
+        return names
+    if ids is not None and header_key(ids.name) != "id" and not is_unnamed(ids.name):
+        names["id_columns"] = [column.name for column in ids.parts or [ids]]
+    if len(answers) == 1 and header_key(answers[0].name) != ("label" if task.has_classes else "value"):
+        names["answer_column"] = answers[0].name
+    elif len(answers) > 1 and issubclass(task.settings, TargetSettings):
+        names["targets"] = [column.name for column in answers]
+    return names
 
 
 def _truth_of(
     table: Table,
     options: TableOptions,
     ids: pl.Series,
-    column: Column | None,
+    columns: list[Column],
     classes: list[str] | None,
     group_by: str | None,
 ) -> Truth:
     order = ids.arg_sort().to_numpy()
-    if column is None:
+    if not columns:
         return Truth(ids.gather(order), classes)
     # A cell that cannot be read is for sealing to report.
     unheard = Findings(table)
-    answers = read_codes(column, classes, unheard) if classes else read_numbers([column], options, unheard)[:, 0]
+    if classes:
+        answers: NDArray[Any] = read_codes(as_labels(columns, unheard), classes, unheard)
+    else:
+        answers = read_numbers(columns[:1], options, unheard)[:, 0]
     named = columns_like(table, group_by) if group_by else []
     groups = named[0].text().hash().to_numpy()[order] if named else None
-    return Truth(ids.gather(order), classes, answers[order], groups).only(~np.isnan(answers[order]))
+    answers = answers[order]
+    return Truth(ids.gather(order), classes, answers, groups).only(answers >= 0 if classes else ~np.isnan(answers))
 
 
 def _read_ids(column: Column, findings: Findings) -> pl.Series:

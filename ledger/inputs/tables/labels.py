@@ -1,4 +1,4 @@
-"""Labels and the classes that they stand for."""
+"""Matches labels with classes, and finds the classes in a column."""
 
 import re
 import unicodedata
@@ -56,6 +56,8 @@ def read_codes(
     remedy = f"The classes are {listed(classes, 12)}." + ("" if skipped is None else LEAVE_EMPTY)
     if any(re.fullmatch(r"0[.,]\d*[1-9]\d*", text[int(row)].strip()) for row in unknown[:MAX_LISTED]):
         remedy += " If these are probabilities, give a column for each class, or name this one after its class."
+    elif len(unknown):
+        remedy += " An organiser can list a class that the truth lacks with --classes."
 
     def describe(row: int) -> str:
         return f"unknown label {shown(text[row])}" if text[row].strip() else "the label is empty"

@@ -61,15 +61,19 @@ class Truth:
 
     @classmethod
     def settled(cls, rules: Rules, items: Items, files: Mapping[str, bytes | Path]) -> Truth:
-        """From a settled table, without the items that it leaves out."""
+        """From a settled table, without the items that do not count. Of several targets it has the first."""
 
-        def column(name: str, dtype: str) -> NDArray[Any] | None:
+        def column(name: str, dtype: str, *width: int) -> NDArray[Any] | None:
             data = files.get(name)
-            return decode_array(data, dtype, (len(items),), name) if isinstance(data, bytes) else None
+            return decode_array(data, dtype, (len(items), *width), name) if isinstance(data, bytes) else None
 
         columns = columns_of(rules)
-        truth = cls(index_of(items).ids, columns.classes, column(*columns.answers), column("group.npy", CODES))
-        return truth if (excluded := column("excluded.npy", FLAGS)) is None else truth.only(~excluded)
+        answers = column(*columns.answers, *([len(columns.targets)] if columns.targets else []))
+        if answers is not None and columns.targets:
+            answers = answers[:, 0]
+        truth = cls(index_of(items).ids, columns.classes, answers, column("group.npy", CODES))
+        absent = [flags for name in ("excluded.npy", "unscored.npy") if (flags := column(name, FLAGS)) is not None]
+        return truth.only(~np.logical_or.reduce(absent)) if absent else truth
 
     def only(self, kept: NDArray[np.bool_]) -> Truth:
         answers, groups = (None if column is None else column[kept] for column in (self.answers, self.groups))

@@ -1,4 +1,4 @@
-"""Cells as numbers, however their writer's country or program spells them."""
+"""Reads cells as numbers, however their writer's country or program spells them."""
 
 from collections.abc import Sequence
 
@@ -81,6 +81,12 @@ def parse_numbers(
             if len(rows := where(doubtful)):
                 doubt = columns[number], int(rows[0])
     return parsed, doubt
+
+
+def holds_numbers(column: Column, table: Table, options: TableOptions) -> bool:
+    """Whether most of the first cells that are filled hold numbers."""
+    top = column.top().drop_nulls()
+    return 2 * parse_numbers([Column(column.name, top)], table, options)[0][0].count() > len(top)
 
 
 def _plain_readings(columns: list[Column]) -> list[pl.Series] | None:

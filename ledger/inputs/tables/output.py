@@ -1,4 +1,4 @@
-"""Tables that go out: submission templates, settled arrays as rows, and CSV that is safe in a spreadsheet."""
+"""Writes submission templates, settled arrays as rows, and CSV that is safe in a spreadsheet."""
 
 import json
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ import polars as pl
 
 from evalledger.ledger.inputs.tables.cells import guarded
 from evalledger.ledger.inputs.tables.columns import ID, PREDICTION, header_key
+from evalledger.ledger.inputs.tables.keys import key_cells
 from evalledger.ledger.inputs.tables.row_pairs import index_of
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, decode_array
@@ -14,25 +15,32 @@ from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import columns_of
 
-_OWN_COLUMNS = frozenset(["label", "missing", "excluded", "group", "region", "split"])
+_OWN_COLUMNS = frozenset(["label", "missing", "excluded", "group", "region", "split", "weight", "subtask", "unscored"])
 
 
 def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> bytes:
     """Every id with empty cells to fill in. Rules that need probabilities get their columns unasked."""
     columns = columns_of(rules)
     wanted = columns.classes and (probabilities or columns.probabilities_needed_by)
-    names = _probability_names(columns.classes or []) if wanted else ["prediction"]
-    frame = index_of(items).ids.to_frame("id")
+    names = _probability_names(columns.classes or []) if wanted else columns.targets or ["prediction"]
+    key = columns.id_columns or []
+    frame = key_cells(index_of(items).ids, key if len(key) > 1 else ["id"])
     return spreadsheet_csv(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names))
 
 
 def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Files | None) -> pl.DataFrame:
-    """One row for each item. A missing prediction, or the truth of an excluded item, is null."""
+    """One row for each item. A missing prediction, or the truth of an item that does not count, is null."""
     count = len(items)
-    classes = columns_of(rules).classes or []
+    classes, targets = columns_of(rules).classes or [], columns_of(rules).targets
 
     def array(files: Files, name: str, dtype: str) -> pl.Series:
         return pl.Series(decode_array(files[name], dtype, (count,), name))
+
+    def values(files: Files, name: str) -> dict[str, pl.Series]:
+        if not targets:
+            return {name: array(files, "value.npy", VALUES)}
+        matrix = decode_array(files["value.npy"], VALUES, (count, len(targets)), "value.npy")
+        return {f"{name}({target})": pl.Series(cells) for target, cells in zip(targets, matrix.T, strict=True)}
 
     def named(codes: pl.Series, names: Sequence[str]) -> pl.Series:
         return pl.Series(names, dtype=pl.String).gather(codes)
@@ -50,24 +58,29 @@ def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Fil
         matrix = decode_array(predictions["probabilities.npy"], VALUES, (count, len(classes)), "probabilities.npy")
         given = {"prediction": named(pl.Series(matrix.argmax(axis=1)), classes)}
         given |= zip(_probability_names(classes), map(pl.Series, matrix.T), strict=True)
+    elif "scores.npy" in predictions:
+        given = {"score": array(predictions, "scores.npy", VALUES)}
     elif classes:
         given = {"prediction": named(array(predictions, "label.npy", CODES), classes)}
     else:
-        given = {"prediction": array(predictions, "value.npy", VALUES)}
+        given = values(predictions, "prediction")
 
     known: dict[str, pl.Series] = {}
     if truth is not None:
         if classes:
             known["label"] = named(array(truth, "label.npy", CODES), classes)
         else:
-            known["value"] = array(truth, "value.npy", VALUES)
+            known = values(truth, "value")
         if "group.npy" in truth:
             known["group"] = array(truth, "group.npy", CODES)
-        if "region.npy" in truth:
-            known["region"] = named(array(truth, "region.npy", CODES), json.loads(truth["regions.json"]))
+        if "weight.npy" in truth:
+            known["weight"] = array(truth, "weight.npy", VALUES)
+        for kind in ("region", "subtask"):
+            if f"{kind}.npy" in truth:
+                known[kind] = named(array(truth, f"{kind}.npy", CODES), json.loads(truth[f"{kind}s.json"]))
         if "private.npy" in truth:
             known["split"] = named(array(truth, "private.npy", FLAGS).cast(pl.Int32), ["public", "private"])
-        known = blanked(known, truth, "excluded")
+        known = blanked(blanked(known, truth, "unscored"), truth, "excluded")
     return pl.DataFrame({"id": index_of(items).ids} | known | blanked(given, predictions or {}, "missing"))
 
 

@@ -1,4 +1,4 @@
-"""Columns of probabilities: which class each is for, and whether the rows are distributions."""
+"""Finds the class of each column of probabilities, and checks that the rows are distributions."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,6 @@ from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.cells import unguarded
 from evalledger.ledger.inputs.tables.columns import PREDICTION, TRUTH, header_key, is_unnamed, without
 from evalledger.ledger.inputs.tables.findings import Findings, listed, shown
-from evalledger.ledger.inputs.tables.ids import find_ids, for_predictions
 from evalledger.ledger.inputs.tables.labels import ClassIndex, sorted_classes
 from evalledger.ledger.inputs.tables.numbers import parse_numbers
 from evalledger.ledger.inputs.tables.table import Column, Table
@@ -24,7 +23,7 @@ _AFFIXES = [
     for pattern in (
         r"(.+)",
         r"p[\s_.:-](.+)",
-        r"(?:probabilities|probability|probas?|probs?)[\s_.:-]?(.+)",
+        r"(?:probabilities|probability|probas?|probs?|confidence)[\s_.:-]?(.+)",
         r"(?:p|pr|prob)\((.+)\)",
         r"(.+)[\s_.-](?:probability|proba|prob)",
         r"\.?(?:scores?|prediction|pred|class|label)[\s_.:-]?(.+)",
@@ -37,11 +36,17 @@ _ASIDES = frozenset(["confidence", "score", "probability", "prob", "proba", "unc
 
 def class_columns(table: Table, classes: Sequence[str], taken: Sequence[Column | None]) -> dict[int, Column]:
     """Columns by class code, under the one way of naming them that covers the most classes."""
-    if table.is_array:
-        return _array_columns(table, classes)
     columns = without(table.columns, taken)
+    if not table.has_header:
+        return _array_columns(table, columns, classes) if all(each is None for each in taken[1:]) else {}
     index = ClassIndex(classes)
-    codes = max((index.codes(names) for names in _namings(columns)), key=lambda codes: len(set(codes) - {-1}))
+    bare, *affixed = readings = [index.codes(names) for names in _namings(columns)]
+    codes = max(readings, key=lambda codes: len(set(codes) - {-1}))
+    for other in affixed if len(set(bare) - {-1}) == len(classes) else ():
+        # One set may be the truth, which would score perfectly.
+        if len({code for code, plain in zip(other, bare, strict=True) if plain < 0} - {-1}) == len(classes):
+            names = listed([columns[each.index(0)].name for each in (bare, other)])
+            raise table.refusal(f"has two sets of columns for the same answers, such as {names}", "Remove one set.")
     found: dict[int, Column] = {}
     for code, column in zip(codes, columns, strict=True):
         if code >= 0 and found.setdefault(code, column) is not column:
@@ -52,15 +57,16 @@ def class_columns(table: Table, classes: Sequence[str], taken: Sequence[Column |
     return found
 
 
-def probability_classes(table: Table, options: TableOptions, known: Sequence[str] = ()) -> list[str] | None:
+def probability_classes(
+    table: Table, options: TableOptions, known: Sequence[str] = (), ids: Column | None = None
+) -> list[str] | None:
     """The classes that a table has probabilities for. Those among `known`, the truth's, are spelled as there."""
-    if table.is_array:
+    if not table.has_header:
         return None
-    ids = find_ids(table, for_predictions(table, options))
     index = ClassIndex(known)
     sample = np.arange(0, len(table), max(1, len(table) // _ROWS_SAMPLED))
     columns = [
-        column.take(sample)
+        Column(column.name, column.cells.gather(sample))
         for column in without(table.columns, [ids])
         if index.code(column.name) >= 0 or not _is_aside(column.name)
     ]
@@ -87,6 +93,26 @@ def probability_classes(table: Table, options: TableOptions, known: Sequence[str
     if abs(known_total - 1) < 0.05 < abs(total - 1):
         return [name for name in classes if name in known]
     return classes if abs(total - 1) <= 0.1 and len(set(classes)) == len(classes) > 1 else None
+
+
+def unlisted_classes(
+    table: Table, options: TableOptions, taken: Sequence[Column | None], matrix: NDArray[np.float64], tolerance: float
+) -> list[str]:
+    """The names of other columns that hold what the rows of `matrix` lack of a sum of 1."""
+    others = [column for column in without(table.columns, taken) if not _is_aside(column.name)]
+    if not others or not len(rows := np.flatnonzero((lack := 1 - matrix.sum(axis=1)) > USED_AS_GIVEN)):
+        return []
+    rows = rows[:: max(1, len(rows) // _ROWS_SAMPLED)]
+    numbers = parse_numbers([Column(column.name, column.cells.gather(rows)) for column in others], table, options)[0]
+    shares = {
+        column.name: values
+        for column, cells in zip(others, numbers, strict=True)
+        if (values := cells.to_numpy()).min() >= 0 and 0 < values.max() <= lack[rows].max() + tolerance
+    }
+    for names in ([*shares], *([name] for name in shares)) if shares else ():
+        if np.abs(lack[rows] - sum(shares[name] for name in names)).mean() < lack[rows].mean() / 10:
+            return names
+    return []
 
 
 def check_distributions(matrix: NDArray[np.float64], tolerance: float, findings: Findings) -> None:
@@ -132,13 +158,13 @@ def _is_aside(name: str) -> bool:
     return key in _ASIDES or PREDICTION.knows(key) or TRUTH.knows(key) or is_unnamed(name)
 
 
-def _array_columns(table: Table, classes: Sequence[str]) -> dict[int, Column]:
-    if len(table.columns) == 1:
+def _array_columns(table: Table, columns: Sequence[Column], classes: Sequence[str]) -> dict[int, Column]:
+    if len(columns) == 1:
         return {}
-    if len(table.columns) != len(classes):
-        message = f"has {len(table.columns):,} columns for {len(classes):,} classes"
+    if len(columns) != len(classes):
+        message = f"has {len(columns):,} columns for {len(classes):,} classes"
         raise table.refusal(message, f"Give one column for each of {listed(classes)}, in that order.")
     if list(classes) == sorted(classes) != sorted_classes(classes):
         message = f"the classes are numbers sorted as text ({listed(classes, 4)}), unlike a model's columns"
         raise table.refusal(message, "Give a table whose columns are named after the classes.")
-    return dict(enumerate(table.columns))
+    return dict(enumerate(columns))

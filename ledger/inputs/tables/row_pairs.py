@@ -1,5 +1,6 @@
 """Pairs a table's rows with a benchmark's items."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,10 +11,15 @@ from numpy.typing import NDArray
 
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.cells import cleaned, unguarded
+from evalledger.ledger.inputs.tables.columns import columns_like, without
 from evalledger.ledger.inputs.tables.findings import Findings, listed, shown, where
-from evalledger.ledger.inputs.tables.ids import find_ids, report_damage, report_repeats
+from evalledger.ledger.inputs.tables.id_faults import report_damage, report_repeats
+from evalledger.ledger.inputs.tables.ids import find_ids
+from evalledger.ledger.inputs.tables.known import Known
 from evalledger.ledger.inputs.tables.table import Column, Rows, Table
+from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.registry import columns_of
 
 ABSENT = -1
 
@@ -40,10 +46,26 @@ def index_of(items: Items, ids: pl.Series | None = None) -> ItemIndex:
     return _INDEXES[items]
 
 
+def known_from(rules: Rules, items: Items, options: TableOptions) -> Known:
+    ids = index_of(items).ids
+    # Where rows need no ids, a number in a cell is no sign of one.
+    is_evidence = not (options.by_position and ids[0].isdigit())
+    return Known(ids if is_evidence else ids.clear(), columns_of(rules))
+
+
 def pair_rows(
-    ids: Column | None, items: Items, options: TableOptions, findings: Findings, row_order: Table | None = None
+    ids: Column | None,
+    items: Items,
+    options: TableOptions,
+    findings: Findings,
+    row_order: Table | None = None,
+    *,
+    reordered: bool = False,
 ) -> Rows:
-    """For each item its row in the table, or `ABSENT`. Without `ids`, rows pair by position."""
+    """For each item its row in the table, or `ABSENT`. Without `ids`, rows pair by position.
+
+    `reordered` says that the items were published from a table in another order than their own.
+    """
     index = index_of(items)
     if ids is not None:
         return _pair_by_id(ids.text(), index, findings)
@@ -58,9 +80,30 @@ def pair_rows(
         rows = _pair_by_id(ids.text(), index, theirs)
         theirs.raise_any()
         return rows
+    if reordered:
+        raise table.refusal(
+            "cannot pair by position: the table of items was not in the sorted order in which its ids are published, "
+            "so these rows may follow either",
+            "Give a table with an id column. `ledger sample` writes one.",
+        )
     _require_plain_order(index.ids, table)
     findings.note(f"Paired by position with the ids in their published order: {listed(index.ids, 3)}.")
     return np.arange(len(items))
+
+
+def report_other_order(truth: Table, answers: Sequence[Column], findings: Findings) -> None:
+    """Rows that pair by position must agree in the other columns that both tables have, such as a key."""
+    table = findings.table
+    for column in without(table.columns, answers) if table.has_header and truth.has_header else ():
+        for other in columns_like(truth, column.name)[:1]:
+            ours, theirs = cleaned(column.text()), cleaned(other.text())
+            # A column whose values are its own, such as the name of a run, says nothing of the order.
+            if len(rows := where(ours.ne_missing(theirs))) and 2 * ours.is_in(theirs.implode()).sum() > len(ours):
+                row = int(rows[0])
+                message = f"{shown(column.name)} is {shown(ours[row])}, but {shown(theirs[row])} in the truth's row"
+                remedy = "Pair the rows by their key, as in --id-column a,b, and not by position."
+                findings.add_rows(rows[:1], "", lambda _, message=message: message, remedy)  # type: ignore[misc]
+                return
 
 
 def report_missing(rows: Rows, items: Items, findings: Findings, remedy: str) -> None:

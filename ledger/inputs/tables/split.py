@@ -1,4 +1,4 @@
-"""Choosing the split of a truth that is about to be sealed: as given, as sealed before, or drawn at random."""
+"""Chooses the split of a truth that is about to be sealed: as given, as sealed before, or drawn at random."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -36,22 +36,27 @@ def with_first_split(rules: Rules, items: Items, truth: Settled, twins: Iterable
         return truth
     is_free = not given.is_split and rules.split != "none"
     needs_one = is_free and (rules.split == "required" or gives_feedback(rules))
-    private = _drawn(truth, len(items)) if needs_one else given.private.copy()
+    private = _drawn(truth, ~given.excluded) if needs_one else given.private.copy()
     # A practice round has given feedback on all of its rows, so it has no side to keep.
     binding = [twin for twin in twins if twin.sides.is_split or not gives_feedback(twin.rules)]
-    shared = [(twin, *_shared_rows(items, twin.items)) for twin in binding]
+    shared = []
+    for twin in binding:
+        ours, theirs = _shared_rows(items, twin.items)
+        in_both = ~given.excluded[ours] & ~twin.sides.excluded[theirs]
+        shared.append((twin, ours[in_both], theirs[in_both]))
     for twin, ours, theirs in shared if is_free else ():
         private[ours] = twin.sides.private[theirs]
+    counted = private[~given.excluded]
     for twin, ours, theirs in shared:
-        is_practice = gives_feedback(rules) and private.all()
-        if is_practice or not private.any() or (private[ours] != twin.sides.private[theirs]).any():
+        is_practice = gives_feedback(rules) and counted.all()
+        if is_practice or not counted.any() or (private[ours] != twin.sides.private[theirs]).any():
             raise split_conflict(twin.rules.id)
-    if not is_free or private.all():
+    if not is_free or counted.all():
         return truth
-    counts = f"{np.count_nonzero(~private):,} public rows for feedback, {np.count_nonzero(private):,} private"
+    counts = f"{np.count_nonzero(~counted):,} public rows for feedback, {np.count_nonzero(counted):,} private"
     how = f"Kept the split of {binding[0].rules.id}" if binding else "Drew a secret split"
     notes.append(f"{how}: {counts} ones for the final ranks.")
-    return _with(truth, private, notes)
+    return _with(truth, private & ~given.excluded, notes)
 
 
 def with_same_split(items: Items, correction: Settled, first: Sides, latest: Sides, *, yes: bool) -> Settled:
@@ -86,17 +91,19 @@ def _with(truth: Settled, private: Flags, notes: list[str]) -> Settled:
     return replace(truth, files=truth.files | {PRIVATE: encode_array(private, FLAGS)}, notes=truth.notes + notes)
 
 
-def _drawn(truth: Settled, n: int) -> Flags:
+def _drawn(truth: Settled, counted: Flags) -> Flags:
     """Whole groups go to one side. The seed comes from the operating system, and is not kept."""
-    groups = truth.files.get("group.npy")
+    groups, n = truth.files.get("group.npy"), len(counted)
     units = decode_array(groups, CODES, (n,), "group.npy") if isinstance(groups, bytes) else np.arange(n)
-    count = int(units.max()) + 1
-    if count < 2:
+    present = np.flatnonzero(np.bincount(units[counted]))
+    if (count := len(present)) < 2:
         raise BadInput(
             Problem("one item or group cannot be split", remedy="Publish a practice round with --split none.")
         )
     public = max(1, round(PUBLIC_SHARE * count))
-    private: Flags = (np.random.default_rng().permutation(count) >= public)[units]
+    sides = np.ones(int(units.max()) + 1, dtype=bool)
+    sides[np.random.default_rng().permutation(present)[:public]] = False
+    private: Flags = sides[units]
     return private
 
 

@@ -1,7 +1,7 @@
 """A table as it was read, before any column has a meaning."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from evalledger.schemas.manifest import MAX_CLASSES
 from evalledger.schemas.primitives import Digest
 
 MAX_COLUMNS = 2 * MAX_CLASSES
+_ROWS_SAMPLED = 100
 
 Rows = NDArray[np.integer[Any]]
 
@@ -27,7 +28,7 @@ class Column:
     numbers: pl.Series | None = None
     """In a column of both text and numbers, the numbers."""
     parts: tuple[Column, ...] = ()
-    """The columns that a key of several was joined from."""
+    """The columns that this one was made from, as a key of several is."""
 
     def text(self) -> pl.Series:
         if self.written:
@@ -35,6 +36,10 @@ class Column:
         if self.cells.dtype.is_float():
             return self.cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return self.cells.cast(pl.String).rechunk()
+
+    def top(self) -> pl.Series:
+        """The text of the first rows, which is enough to tell what kind of column this is."""
+        return Column(self.name, self.cells.head(_ROWS_SAMPLED)).text()
 
     def blank(self) -> pl.Series:
         if self.cells.dtype == pl.String:
@@ -59,6 +64,8 @@ class Table:
     header_line: int | None = None
     source: Digest | None = None
     notes: list[str] = field(default_factory=list)
+    has_header: bool = True
+    """Without one, the columns are named `column 1` and so on."""
     is_array: bool = False
     """The columns have no names, and the rows no ids."""
     dot_may_group: bool = False
@@ -66,6 +73,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
+
+    def take(self, rows: Rows) -> Table:
+        lines = self.lines
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, lines=lines and (lambda: lines()[rows]))
 
     def refusal(self, message: str, remedy: str | None = None) -> BadInput:
         """The error for a fault in the table's columns."""

@@ -1,5 +1,7 @@
 """Settles a table of truth."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -7,87 +9,118 @@ from numpy.typing import NDArray
 from evalledger.commitments.canonical import canonical_json
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
-from evalledger.ledger.inputs.tables.cells import cleaned, read_names
-from evalledger.ledger.inputs.tables.columns import (
-    LABEL,
-    REGION,
-    SPLIT,
-    VALUE,
-    Role,
-    find_column,
-    header_of,
-    named_column,
-)
-from evalledger.ledger.inputs.tables.findings import Findings, shown, where
+from evalledger.ledger.inputs.tables.answers import as_labels, as_numbers, require_answers
+from evalledger.ledger.inputs.tables.cells import read_names
+from evalledger.ledger.inputs.tables.columns import LABEL, REGION, SPLIT, SUBTASK, VALUE, find_column, named_column
+from evalledger.ledger.inputs.tables.findings import Findings, listed, shown
 from evalledger.ledger.inputs.tables.ids import find_ids
 from evalledger.ledger.inputs.tables.labels import read_codes
 from evalledger.ledger.inputs.tables.loader import load_table
 from evalledger.ledger.inputs.tables.numbers import read_numbers
-from evalledger.ledger.inputs.tables.row_pairs import ABSENT, in_item_order, pair_rows, report_missing
-from evalledger.ledger.inputs.tables.table import Column, Rows, Table
+from evalledger.ledger.inputs.tables.row_pairs import ABSENT, in_item_order, known_from, pair_rows, report_missing
+from evalledger.ledger.inputs.tables.summary import summary
+from evalledger.ledger.inputs.tables.table import Column, Rows
+from evalledger.ledger.inputs.tables.usage import private_rows, unscored_rows
 from evalledger.schemas.v2.rules import Rules
+from evalledger.verify.lifecycle.manifest import gives_feedback
 from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, encode_array
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.registry import columns_of
+from evalledger.verify.tasks.tables.task import Columns
 
-MAX_REGIONS = 10_000
+MAX_PARTS = 10_000
 
 
 def settle_truth(
     source: TableSource, rules: Rules, items: Items, options: TableOptions, *, correction: bool = False
 ) -> Settled:
     """A correction may leave items out, which excludes them from every score."""
-    table = load_table(source, options)
-    findings, wanted = Findings(table), columns_of(rules)
-    ids, rows = None, np.zeros(0, np.int64)
+    known = known_from(rules, items, options)
+    whole, wanted = load_table(source, options, known), known.columns
+    findings = Findings(whole)
+    ids = find_ids(whole, options, known)
+    rows: Rows = np.full(len(items), ABSENT)
     with findings.step():
-        ids = find_ids(table, options)
-        rows = pair_rows(ids, items, options, findings)  # type: ignore[assignment]
+        rows = pair_rows(ids, items, options, findings, reordered=wanted.items_reordered)
         if not correction:
             report_missing(rows, items, findings, "The first truth must cover every published id.")
-
     files: dict[str, bytes] = {}
-    with findings.step():
-        if wanted.classes:
-            codes = read_codes(require_truth(table, LABEL, options, ids), wanted.classes, findings)
-            files["label.npy"] = encode_array(in_item_order(codes, rows), CODES)
-        else:
-            values = read_numbers([require_truth(table, VALUE, options, ids)], options, findings)[:, 0]
-            files["value.npy"] = encode_array(in_item_order(values, rows), VALUES)
-    with findings.step():
-        if wanted.group_by is not None:
-            groups = read_names(named_column(table, wanted.group_by, "group_by"), "group", findings)
-            files["group.npy"] = encode_array(_group_codes(groups, rows), CODES)
-    with findings.step():
-        if column := find_column(table, REGION, options.region_column):
-            files |= _region_files(column, rows, findings)
-    with findings.step():
-        if column := find_column(table, SPLIT, options.split_column):
-            if rules.split == "none":
-                findings.note(f"Passed over the column {shown(column.name)}: the rules say that there is no split.")
-            else:
-                files |= _split_files(column, rows, findings, asked_for=options.split_column is not None)
-    findings.raise_any()
-
     if (excluded := rows == ABSENT).any():
         files["excluded.npy"] = encode_array(excluded, FLAGS)
         findings.note(f"{excluded.sum():,} item(s) are left out, and will count in no score.")
-    return Settled({**files}, table.source, findings.notes)
+
+    used: dict[str, list[Column]] = {}
+    with findings.step():
+        answers = require_answers(whole, LABEL if wanted.classes else VALUE, options, ids, wanted).columns
+        used["labels" if wanted.classes else "values"] = answers
+        is_forecast, numeric = rules.prospective or wanted.levels is not None, not wanted.classes
+        unscored = unscored_rows(whole, answers, options, wanted, is_forecast=is_forecast, numeric=numeric)
+        if unscored is not None and rules.rules_version > 1:
+            if unscored.all():
+                raise whole.refusal("has no row to score", "Give at least one row an answer that counts.")
+            kept = np.flatnonzero(~unscored.to_numpy())
+            files["unscored.npy"] = encode_array(flags := in_item_order(unscored.to_numpy(), rows), FLAGS)
+            rows = np.where(flags | excluded, ABSENT, np.searchsorted(kept, rows))
+            findings, answers = findings.only(kept), [column.take(kept) for column in answers]
+        files[wanted.answers[0]] = _answer_file(answers, rows, wanted, options, findings)
+
+    table, counted = findings.table, len(findings.table)
+    with findings.step():
+        if wanted.group_by is not None:
+            used["groups"] = [groups := named_column(table, wanted.group_by, "group_by")]
+            files["group.npy"] = encode_array(_group_codes(read_names(groups, "group", findings), rows), CODES)
+    with findings.step():
+        if wanted.weight_column is not None:
+            used["weights"] = [weights := named_column(table, wanted.weight_column, "--weight-column")]
+            files["weight.npy"] = _weight_file(weights, rows, options, findings)
+    parts = [("region", REGION, options.region_column), ("subtask", SUBTASK, wanted.subtask_column)]
+    for kind, role, name in parts if rules.rules_version > 1 else parts[:1]:
+        with findings.step():
+            if column := find_column(table, role, name):
+                used[f"{kind}s"] = [column]
+                files |= _part_files(kind, column, rows, findings)
+    with findings.step():
+        if column := find_column(table, SPLIT, options.split_column):
+            used["usage"] = [column]
+            asked_for, feedback = options.split_column is not None, gives_feedback(rules)
+            if rules.split == "none":
+                findings.note(f"Took no split from the column {shown(column.name)}: the rules say that there is none.")
+            elif (private := private_rows(column, findings, asked_for=asked_for, feedback=feedback)) is not None:
+                files["private.npy"] = encode_array(in_item_order(private.to_numpy(), rows), FLAGS)
+                counted = int(private.sum())
+    findings.raise_any()
+
+    classes = [f"classes {listed(wanted.classes, 8)}"] if wanted.classes else []
+    findings.note(summary(whole, ids, used, *classes, f"{counted:,} of {len(whole):,} rows count"))
+    return Settled({**files}, whole.source, findings.notes)
 
 
-def find_truth(table: Table, role: Role, options: TableOptions, ids: Column | None) -> Column | None:
-    if not table.is_array:
-        return find_column(table, role, options.label_column, [] if ids is None else [ids])
-    if len(table.columns) > 1:
-        raise table.refusal(f"has {len(table.columns)} columns", "An array of truth holds one value for each item.")
-    return table.columns[0]
+def _answer_file(
+    columns: Sequence[Column], rows: Rows, wanted: Columns, options: TableOptions, findings: Findings
+) -> bytes:
+    if wanted.classes:
+        codes = read_codes(as_labels(columns, findings), wanted.classes, findings)
+        return encode_array(in_item_order(codes, rows), CODES)
+    if len(columns) > 1 and not wanted.targets:
+        message = f"the values may be in any of {listed([column.name for column in columns])}, and the rules take one"
+        raise findings.table.refusal(message, "Name it with --label-column.")
+    values = read_numbers(list(map(as_numbers, columns)) if wanted.binary_targets else columns, options, findings)
+    if wanted.binary_targets:
+        findings.add_rows(
+            np.flatnonzero(((values != 0) & (values != 1) & ~np.isnan(values)).any(axis=1)),
+            "such rows",
+            lambda _: "has a label that is neither 0 nor 1",
+            "Write 0 or 1 under every label. If a value marks rows that do not count, name it with --unscored-label.",
+        )
+    return encode_array(in_item_order(values if wanted.targets else values[:, 0], rows), VALUES)
 
 
-def require_truth(table: Table, role: Role, options: TableOptions, ids: Column | None) -> Column:
-    if (column := find_truth(table, role, options, ids)) is None:
-        wanted = " or ".join(map(repr, sorted(role.names[0])))
-        raise table.refusal(f"has no column {wanted}", f"{header_of(table)}. Name the truth's with --label-column.")
-    return column
+def _weight_file(column: Column, rows: Rows, options: TableOptions, findings: Findings) -> bytes:
+    weights = read_numbers([column], options, findings)[:, 0]
+    remedy = "Give each row a weight of 0 or more, and some row a weight above 0."
+    findings.add_rows(np.flatnonzero(weights < 0), "such rows", lambda _: "the weight is negative", remedy)
+    if not weights.any():
+        findings.add("every weight is 0", remedy)
+    return encode_array(in_item_order(weights, rows), VALUES)
 
 
 def _group_codes(names: pl.Series, rows: Rows) -> NDArray[np.int32]:
@@ -99,39 +132,16 @@ def _group_codes(names: pl.Series, rows: Rows) -> NDArray[np.int32]:
     return codes
 
 
-def _region_files(column: Column, rows: Rows, findings: Findings) -> dict[str, bytes]:
-    names = read_names(column, "region", findings).fill_null("")
-    regions = names.unique().sort()
-    if len(regions) > MAX_REGIONS:
-        message = f"the column {shown(column.name)} has {len(regions):,} regions, over the limit of {MAX_REGIONS:,}"
-        raise findings.table.refusal(message, "Merge regions, or rename the column to have it passed over.")
+def _part_files(kind: str, column: Column, rows: Rows, findings: Findings) -> dict[str, bytes]:
+    names = read_names(column, kind, findings).fill_null("")
+    parts = names.unique().sort()
+    if len(parts) > MAX_PARTS:
+        message = f"the column {shown(column.name)} has {len(parts):,} {kind}s, over the limit of {MAX_PARTS:,}"
+        raise findings.table.refusal(message, f"Merge {kind}s, or rename the column to have it passed over.")
     return {
-        "region.npy": encode_array(in_item_order(_codes(names, regions), rows), CODES),
-        "regions.json": canonical_json(regions.to_list()),
+        f"{kind}.npy": encode_array(in_item_order(_codes(names, parts), rows), CODES),
+        f"{kind}s.json": canonical_json(parts.to_list()),
     }
-
-
-def _split_files(column: Column, rows: Rows, findings: Findings, *, asked_for: bool) -> dict[str, bytes]:
-    sides = cleaned(column.text()).fill_null("").str.to_lowercase()
-    private, public = sides == "private", sides == "public"
-    if not (asked_for or private.any() or public.any()):
-        counts = sides.alias("side").value_counts().sort("count", "side", descending=[True, False]).rows()
-        kinds = ", ".join(f"{count:,} {shown(side)}" for side, count in counts[:5]) + (", ..." if counts[5:] else "")
-        findings.note(
-            f"All {len(sides):,} rows are scored together ({kinds}), since no row of the column {shown(column.name)}"
-            " is 'public' or 'private'. Remove any rows that should not count, such as training rows."
-        )
-        return {}
-    remedy = "Mark every row 'public' or 'private', with some of each, or remove the column."
-    others = where(~(private | public))
-    findings.add_rows(others, "such rows", lambda row: f"unknown split {shown(sides[row])}", remedy)
-    if not len(others) and not (private.any() and public.any()):
-        findings.add(f"every row of the split is {shown(sides[0])}", remedy)
-    findings.note(
-        f"Final scores are on the {private.sum():,} private rows of the column {shown(column.name)}, and not on its"
-        f" {public.sum():,} public ones. The rule --split none scores all rows."
-    )
-    return {"private.npy": encode_array(in_item_order(private.to_numpy(), rows), FLAGS)}
 
 
 def _codes(names: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:

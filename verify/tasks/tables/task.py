@@ -41,6 +41,9 @@ class TableSettings(Record):
     ] = None
     id_columns: Annotated[Names | None, Meta(description="The truth's columns of ids.", extra=NO_FLAG)] = None
     answer_column: Annotated[Text | None, Meta(description="The truth's column of answers.", extra=NO_FLAG)] = None
+    items_reordered: Annotated[
+        bool | None, Meta(description="The items were not listed in order, so no rows pair by position.", extra=NO_FLAG)
+    ] = None
 
 
 class TargetSettings(TableSettings):
@@ -53,6 +56,7 @@ class Columns:
 
     id_columns: list[str] | None = None
     answer_column: str | None = None
+    items_reordered: bool = False
     group_by: str | None = None
     weight_column: str | None = None
     subtask_column: str | None = None
@@ -84,6 +88,7 @@ def common_columns(settings: TableSettings) -> Columns:
     return Columns(
         id_columns=settings.id_columns,
         answer_column=settings.answer_column,
+        items_reordered=bool(settings.items_reordered),
         group_by=settings.group_by,
         weight_column=settings.weight_column,
         subtask_column=settings.subtask_column or ("subtask" if settings.average == "macro" else None),

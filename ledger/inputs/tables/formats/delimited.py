@@ -1,4 +1,4 @@
-"""CSV and its kin. polars parses a regular file; the `csv` module takes irregular ones and counts lines."""
+"""Reads CSV and TSV. polars parses a regular file; the `csv` module takes irregular ones and counts lines."""
 
 import csv
 import io
@@ -7,39 +7,33 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.findings import MAX_LISTED
-from evalledger.ledger.inputs.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes, tidy
-from evalledger.ledger.inputs.tables.formats.spaces import ROW_NAMES_REMEDY, has_row_names, splits_at_spaces
+from evalledger.ledger.inputs.tables.formats.comments import without_comments
+from evalledger.ledger.inputs.tables.formats.header import preamble_notes
+from evalledger.ledger.inputs.tables.formats.layout import Layout, find_layout
+from evalledger.ledger.inputs.tables.formats.spaces import ROW_NAMES_REMEDY, with_spaces_as_tabs
 from evalledger.ledger.inputs.tables.formats.text import with_line_feeds
-from evalledger.ledger.inputs.tables.table import MAX_COLUMNS, Column, Rows, Table
+from evalledger.ledger.inputs.tables.formats.tidy import tidy
+from evalledger.ledger.inputs.tables.known import Known
+from evalledger.ledger.inputs.tables.table import Column, Rows, Table
 from evalledger.schemas.errors import BadInput, Problem
 
-_DELIMITERS = ",\t;|"
-_BYTES_SEARCHED = 1 << 19
-_MAX_LINE_BYTES = 16 << 20
 _BATCH_CELLS = 1 << 20
 _FLOAT = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?")
 _QUOTE_REMEDY = 'Close the quote, and write a quote inside a quoted cell as "".'
 
 
-class _Layout(NamedTuple):
-    delimiter: str
-    header: Header
-    rows: list[list[str]]
-    """The first rows of the file."""
-    lines_before: int
-    """The number of lines above the first row of data."""
-
-
-def read_delimited(data: bytes, file: str, options: TableOptions) -> Table:
+def read_delimited(data: bytes, file: str, options: TableOptions, known: Known | None = None) -> Table:
     data = data.removesuffix(b"\x1a")
-    layout = _find_layout(data, file, options)
+    layout = find_layout(data, file, options, known)
+    data, comments = without_comments(data, layout, known)
+    if layout.delimiter == " ":
+        data = data.replace(b"\t", b" ")
     dot_may_group = layout.delimiter == ";"
     columns = _parse_regular(data, layout, numbers=not dot_may_group and options.decimal != ",")
     if columns is None:
@@ -53,44 +47,13 @@ def read_delimited(data: bytes, file: str, options: TableOptions) -> Table:
         return np.fromiter((line for line, _ in _records(data, file, layout, strict=False)), np.int64)
 
     notes = preamble_notes(file, layout.rows, layout.header)
-    return tidy(Table(file, columns, lines, layout.lines_before or None, notes=notes, dot_may_group=dot_may_group))
+    if comments:
+        notes.append(f"{file}: Passed over {comments:,} comment line(s).")
+    table = tidy(Table(file, columns, lines, layout.lines_before or None, notes=notes, dot_may_group=dot_may_group))
+    return with_spaces_as_tabs(table, known) if layout.delimiter == "\t" else table
 
 
-def _find_layout(data: bytes, file: str, options: TableOptions) -> _Layout:
-    start = data[: data.find(b"\n", _BYTES_SEARCHED) + 1 or None]
-    if len(start) > _MAX_LINE_BYTES:
-        raise BadInput(Problem(f"has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB", file))
-    lines = [line.decode() for line in islice(io.BytesIO(start), 4 * ROWS_SEARCHED)]
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE_BYTES))
-    marks = [mark for mark in _DELIMITERS if mark == "," or mark.encode() in start]
-    layouts = [layout for mark in marks if (layout := _layout_with(mark, lines, file, options))]
-    if not layouts:
-        raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
-    best = max(layouts, key=lambda layout: (layout.header.merit, -layout.lines_before))
-    in_doubt = len(best.header.names) == 1 or not best.header.merit.parts_named
-    if in_doubt and (split := _layout_with(" ", lines, file, options)):
-        quoted = lines[0].startswith('"')
-        if splits_at_spaces(best.header, split.header, split.rows, quoted, file, options):
-            return split
-    return best
-
-
-def _layout_with(delimiter: str, lines: list[str], file: str, options: TableOptions) -> _Layout | None:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows, ends = [], [0]
-    with suppress(csv.Error):
-        for row in islice(reader, ROWS_SEARCHED):
-            rows.append(row)
-            ends.append(reader.line_num)
-    if max(map(len, rows), default=0) > MAX_COLUMNS:
-        raise BadInput(Problem(f"has more than the limit of {MAX_COLUMNS:,} columns", file))
-    if delimiter != "," and has_row_names(lines, rows):  # a decimal comma would look the same
-        rows[0].insert(0, "")
-    header = find_header(rows, options)
-    return header and _Layout(delimiter, header, rows, ends[header.body])
-
-
-def _parse_regular(data: bytes, layout: _Layout, *, numbers: bool) -> list[Column] | None:
+def _parse_regular(data: bytes, layout: Layout, *, numbers: bool) -> list[Column] | None:
     """None if the file needs the slower parser, whether to be read or to be refused."""
     quoted = b'"' in data
     literal = quoted and _quotes_hide_nothing(data, layout)
@@ -132,7 +95,7 @@ def _quotes_are_regular(data: bytes, delimiter: str) -> bool:
     return re.fullmatch(rf'[^"]*+(?:{cell}[^"]*+)*+'.encode(), data) is not None
 
 
-def _quotes_hide_nothing(data: bytes, layout: _Layout) -> bool:
+def _quotes_hide_nothing(data: bytes, layout: Layout) -> bool:
     """Whether each line of a TSV file is one whole row. Many such files hold free text whose quotes do not pair."""
     if layout.delimiter != "\t":
         return False
@@ -140,7 +103,7 @@ def _quotes_hide_nothing(data: bytes, layout: _Layout) -> bool:
     return tabs == {len(layout.header.names) - 1}
 
 
-def _decimal_columns(layout: _Layout) -> set[int]:
+def _decimal_columns(layout: Layout) -> set[int]:
     rows = [row for row in layout.rows[layout.header.body :][:20] if len(row) == len(layout.header.names)]
     return {
         number
@@ -149,7 +112,7 @@ def _decimal_columns(layout: _Layout) -> set[int]:
     }
 
 
-def _parse_irregular(data: bytes, file: str, layout: _Layout) -> list[Column]:
+def _parse_irregular(data: bytes, file: str, layout: Layout) -> list[Column]:
     names = layout.header.names
     width = len(names)
     schema = {str(number): pl.String for number in range(width)}
@@ -174,7 +137,7 @@ def _parse_irregular(data: bytes, file: str, layout: _Layout) -> list[Column]:
     return [Column(name, cells.replace("", None)) for name, cells in zip(names, pl.concat(frames), strict=True)]
 
 
-def _records(data: bytes, file: str, layout: _Layout, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(data: bytes, file: str, layout: Layout, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with the line on which it starts."""
     lines = map(bytes.decode, islice(io.BytesIO(data), layout.lines_before, None))
     if strict:

@@ -1,27 +1,32 @@
-"""Finds the header among the first rows of a text file or a sheet, and drops the rows that hold no data."""
+"""Finds the header, if there is one, among the first rows of a text file or a sheet."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
-
-import numpy as np
-import polars as pl
 
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.columns import ID, PREDICTION, TRUTH, ends_in_id, header_key
-from evalledger.ledger.inputs.tables.findings import where
-from evalledger.ledger.inputs.tables.table import Column, Rows, Table
+from evalledger.ledger.inputs.tables.known import Known
 
 ROWS_SEARCHED = 100
 
 _PREAMBLE_ROWS = 10
+_COLUMNS_SEARCHED = 20
+_NEVER_DATA = frozenset(["id", "label", "value", "prediction", "target"])
+_COMMENT = re.compile(r"\s*#(?!\d)")
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
+_DIGIT = re.compile(r"\d")
+
+type _Rows = dict[int, list[str]]
+"""Rows that are not blank, by number, trimmed and without their empty last cells."""
 
 
 class Merit(NamedTuple):
     """Compares readings of one file."""
 
+    ids_found: int
     parts_named: int
     rows_fit: bool
     width: int
@@ -32,6 +37,9 @@ class Header(NamedTuple):
     body: int
     """The number of rows before the first row of data."""
     names: list[str]
+    """All empty if there is no header."""
+    id_place: int = 0
+    """The column in which published ids were found."""
 
 
 class Named(NamedTuple):
@@ -43,74 +51,112 @@ class Named(NamedTuple):
 def named_by(cells: Sequence[str], options: TableOptions) -> Named:
     """What these cells would name, if they were a header."""
     keys = [header_key(cell) for cell in cells]
-    given_id = {*map(header_key, [options.id_column, *options.id_column.split(",")])} if options.id_column else set()
-    given = {header_key(name) for name in (options.label_column, options.prediction_column) if name}
+    given_id, given = _keys(options.id_column), _keys(options.label_column) | _keys(options.prediction_column)
     ids = any(key in given_id or ID.knows(key) for key in keys) or any(map(ends_in_id, cells))
     answers = any(key in given or TRUTH.knows(key) or PREDICTION.knows(key) for key in keys)
     return Named(ids, answers, "id" in keys)
 
 
-def find_header(rows: Sequence[Sequence[str]], options: TableOptions) -> Header | None:
-    """The first row that names the most, or else the first of the usual width. None if all are blank."""
-    widths = {number: width for number, row in enumerate(rows) if (width := _width(row))}
-    if not widths:
+def find_header(grid: Sequence[Sequence[str]], options: TableOptions, known: Known | None = None) -> Header | None:
+    """The row above the data that names the most, or else the first of the usual width. None if all are blank."""
+    rows = {number: cells for number, row in enumerate(grid) if (cells := _trimmed(row))}
+    if not rows:
         return None
-    usual = Counter(reversed(widths.values())).most_common(1)[0][0]
+    plain = [row for row in rows.values() if not _COMMENT.match(row[0])] or list(rows.values())
+    usual = Counter(map(len, reversed(plain))).most_common(1)[0][0]
+    place, found = _published_ids(rows, usual, known) if known and usual > 1 else (0, [])
+    above = {number: row for number, row in rows.items() if not found or number < found[0]}
+    titles = {number: names for number, row in above.items() if (names := _as_names(row, usual, options))}
+    full = [number for number, names in titles.items() if len(names) >= usual]
+    best = _most_named(titles, full, usual, options)
+    start = found[0] if found else min(rows)
+    if full and not (best is not None and named_by(titles[best], options).ids):
+        below = [row for number, row in rows.items() if number > full[0] and not _COMMENT.match(row[0])]
+        first = rows[full[0]]
+        if (not found or _DIGIT.search(first[place])) and _is_data(first, below, options, known):
+            best, start = None, full[0]
+    if best is None:
+        width = max(usual, len(grid[start]))
+        return Header(Merit(len(found), 0, usual > 1, usual), start, [""] * width, place)
+    names = titles[best]
+    merit = Merit(len(found), sum(named_by(names, options)), len(names) == usual > 1, len(names))
+    return Header(merit, best + 1, names + [""] * (len(grid[best]) - len(rows[best])), place)
 
-    def parts_named(number: int) -> int:
-        return sum(named_by(rows[number], options))
 
-    full = [number for number, width in widths.items() if width >= usual]
+def preamble_notes(file: str, grid: Sequence[Sequence[str]], header: Header) -> list[str]:
+    skipped = sum(bool(_trimmed(row)) for row in grid[: header.body - any(header.names)])
+    return [f"{file}: Passed over {skipped} line(s) of text above the table."] if skipped else []
+
+
+def _most_named(titles: _Rows, full: list[int], usual: int, options: TableOptions) -> int | None:
+    parts = {number: sum(named_by(names, options)) for number, names in titles.items()}
     # After a few full rows the data has begun, unless a blank row shows that they were a preamble.
-    last = full[: _PREAMBLE_ROWS if usual > 1 else 1][-1]
-    candidates = [n for n in widths if n <= last or n - 1 not in widths or widths[n] > widths[n - 1]]
-    best = max(candidates, key=lambda number: (parts_named(number), widths[number] >= usual, -number))
-    if not parts_named(best) or (widths[best] < usual and parts_named(best) < 2):
-        best = full[0]
-    names = [cell.strip() for cell in rows[best]]
-    merit = Merit(parts_named(best), widths[best] == usual > 1, widths[best])
-    lone_unknown = merit.width == usual == 1 and not merit.parts_named
-    if lone_unknown and not _heads(names[0], [rows[n][0] for n in widths if n > best]):
-        return Header(merit, best, [""])
-    return Header(merit, best + 1, names)
+    last = max(full[: _PREAMBLE_ROWS if usual > 1 else 1] or titles, default=0)
+    candidates = [n for n in titles if n <= last or n - 1 not in titles or len(titles[n]) > len(titles[n - 1])]
+    best = max(candidates, key=lambda number: (parts[number], len(titles[number]) >= usual, -number), default=None)
+    if best is None or not parts[best] or (len(titles[best]) < usual and parts[best] < 2):
+        return full[0] if full else None
+    return best
 
 
-def tidy(table: Table) -> Table:
-    """Without blank rows, copies of the header, and columns that have neither name nor content."""
-    columns = [column for column in table.columns if column.name or not column.blank().all()]
-    if not columns:
-        return replace(table, columns=[])
-    dropped = _rows_where_all(columns, Column.blank)
-    if len(columns) > 1 and not any(column.cells.dtype.is_numeric() for column in columns):
-        copies = _rows_where_all(columns, lambda column: column.cells.fill_null("") == column.name)
-        dropped = np.concatenate([dropped, copies])
-    if not len(dropped):
-        return replace(table, columns=columns)
-    kept = np.delete(np.arange(len(table)), dropped)
-    lines = table.lines
-    return replace(table, columns=[column.take(kept) for column in columns], lines=lines and (lambda: lines()[kept]))
+def _published_ids(rows: _Rows, usual: int, known: Known) -> tuple[int, list[int]]:
+    """The column with the most published ids and the rows that have one, if most rows do."""
+    ids = known.ids_among(chain.from_iterable(row[:_COLUMNS_SEARCHED] for row in rows.values()))
+    # Labels and counts can be ids too, but they repeat.
+    distinct = [
+        {row[place] for row in rows.values() if len(row) > place} & ids
+        for place in range(min(usual, _COLUMNS_SEARCHED))
+    ]
+    place = max(range(len(distinct)), key=lambda place: len(distinct[place]))
+    found = [number for number, row in rows.items() if len(row) > max(place, 1) and row[place] in ids]
+    full = sum(len(row) >= usual and not _COMMENT.match(row[0]) for row in rows.values())
+    if not found or 2 * len(distinct[place]) <= full:
+        return 0, []
+    first = rows[found[0]]
+    is_numbering = first == list(map(str, range(len(first)))) and any(rows[n][place] == first[place] for n in found[1:])
+    return place, found[1:] if is_numbering or header_key(first[place]) == "id" else found
 
 
-def preamble_notes(file: str, rows: Sequence[Sequence[str]], header: Header) -> list[str]:
-    if header.names == [""]:
-        return [f"{file}: Found no header, so the first line was read as a row."]
-    skipped = sum(bool(_width(row)) for row in rows[: header.body - 1])
-    return [f"{file}: Passed over {skipped} line(s) of text above the header."] if skipped else []
+def _as_names(row: list[str], usual: int, options: TableOptions) -> list[str] | None:
+    """A comment can be the header if it has the table's width, and is no sentence."""
+    if not _COMMENT.match(row[0]) or (row[0] == "#" and len(row) == usual):
+        return row
+    names = row[1:] if row[0] == "#" else [row[0].lstrip("# "), *row[1:]]
+    is_sentence = (usual == 1 or any(" " in name for name in names)) and not any(named_by(names, options))
+    return names if len(names) == usual and not is_sentence else None
 
 
-def _rows_where_all(columns: list[Column], test: Callable[[Column], pl.Series]) -> Rows:
-    rows = where(test(columns[0]))
-    for column in columns[1:]:
-        if len(rows):
-            rows = rows[where(test(column.take(rows)))]
-    return rows
-
-
-def _width(row: Sequence[str]) -> int:
-    return next((number for number in range(len(row), 0, -1) if row[number - 1].strip()), 0)
+def _is_data(first: list[str], below: list[list[str]], options: TableOptions, known: Known | None) -> bool:
+    """Whether a first row that names no ids is like the rows below it."""
+    columns = [[row[place] for row in below if len(row) > place] for place in range(min(len(first), _COLUMNS_SEARCHED))]
+    pairs = list(zip(first, columns, strict=False))
+    keys = set(map(header_key, first))
+    if not first[0] or first[0].startswith("# ") or keys & (_NEVER_DATA | _keys(options.label_column)):
+        return False
+    if len(first) == 1 and known and (known.is_class(first[0]) or all(map(known.is_class, columns[0] or [""]))):
+        return known.is_class(first[0])
+    if any(_heads(cell, cells) for cell, cells in pairs):
+        return False
+    recurs = any(cell in cells for cell, cells in pairs)
+    if len(first) == 1:
+        return recurs or not named_by(first, options).answers
+    if known and all(map(known.is_class, first)) and len(set(first)) == len(known.columns.classes or ()):
+        return False
+    return recurs or all(_NUMBER.fullmatch(cell) for cell in first[1:])
 
 
 def _heads(first: str, below: list[str]) -> bool:
-    """In a file of one column, a word above cells that all hold digits is their header."""
-    digit = re.compile(r"\d")
-    return bool(below) and not digit.search(first) and all(map(digit.search, below))
+    """A word above cells that all hold digits is their header."""
+    return bool(below) and not _DIGIT.search(first) and all(map(_DIGIT.search, below))
+
+
+def _keys(given: str | None) -> set[str]:
+    """A number may be a column's place, and would match the data."""
+    return {header_key(name) for name in (given, *given.split(",")) if not name.isdigit()} if given else set()
+
+
+def _trimmed(row: Sequence[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

@@ -46,4 +46,4 @@ def table_of_array(array: NDArray[Any], file: str | None = None) -> Table:
         message = f"an array of {array.dtype} and shape {array.shape} is not a table"
         raise BadInput(Problem(message, file, remedy="Give one value, or one row of probabilities, for each item."))
     parts = [array] if array.ndim == 1 else np.asarray(array).T
-    return Table(file, [column_of(number, part) for number, part in enumerate(parts)], is_array=True)
+    return Table(file, [column_of(number, part) for number, part in enumerate(parts)], has_header=False, is_array=True)

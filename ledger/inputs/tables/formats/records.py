@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON that holds rows or columns."""
+"""Reads JSON Lines, and JSON that holds rows, columns or answers by id."""
 
 import re
 from collections.abc import Iterator
@@ -11,9 +11,12 @@ import msgspec
 import numpy as np
 
 from evalledger.commitments.canonical import parse_json
-from evalledger.ledger.inputs.tables.columns import ID, header_key
+from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.findings import MAX_LISTED
+from evalledger.ledger.inputs.tables.formats.answer_maps import table_of_answers
+from evalledger.ledger.inputs.tables.formats.header import named_by
 from evalledger.ledger.inputs.tables.formats.memory import table_of_columns
+from evalledger.ledger.inputs.tables.known import Known
 from evalledger.ledger.inputs.tables.table import MAX_COLUMNS, Table
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 
@@ -24,7 +27,7 @@ _WHOLE_OBJECT = re.compile(rb"\s*\{.*\}\s*")
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 
 
-def read_json(data: bytes, file: str) -> Table:
+def read_json(data: bytes, file: str, options: TableOptions, known: Known | None) -> Table:
     lines = data.split(b"\n")
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
     if len(numbers) > 1 and _WHOLE_OBJECT.fullmatch(lines[numbers[0] - 1]):
@@ -35,16 +38,20 @@ def read_json(data: bytes, file: str) -> Table:
     except Malformed as error:
         line = getattr(error.__cause__, "lineno", None)
         raise BadInput(Problem(str(error), file, line, remedy=_REMEDY)) from error
+    if isinstance(document, list) and document and not any(isinstance(each, dict | list) for each in document):
+        return replace(table_of_columns([("column 1", document)], file), has_header=False)
     if isinstance(document, list):
         return _table_of_rows(document, file)
     if not isinstance(document, dict):
         raise BadInput(Problem("holds no rows", file, remedy=_REMEDY))
+    if (answers := table_of_answers(document, file, options, known)) is not None:
+        return answers
     lists = [value for value in document.values() if isinstance(value, list)]
     if len(rows := [value for value in lists if value and isinstance(value[0], dict)]) == 1:
         return _table_of_rows(rows[0], file)
     if len(lists) == len(document) <= MAX_COLUMNS:
         return table_of_columns(document.items(), file)
-    if all(isinstance(value, dict) for value in document.values()) and any(ID.knows(header_key(k)) for k in document):
+    if all(isinstance(value, dict) for value in document.values()) and named_by(list(document), options).ids:
         keys = dict.fromkeys(next(iter(document.values())))  # pandas' default: each column keyed by the index
         if all(cells.keys() == keys.keys() for cells in document.values()):
             return table_of_columns(((name, [cells[key] for key in keys]) for name, cells in document.items()), file)

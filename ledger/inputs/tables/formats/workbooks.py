@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
 import io
 import re
@@ -15,8 +15,10 @@ from evalledger.commitments.digests import chunks
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.columns import header_key
 from evalledger.ledger.inputs.tables.findings import listed, shown
-from evalledger.ledger.inputs.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes, tidy
+from evalledger.ledger.inputs.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes
 from evalledger.ledger.inputs.tables.formats.memory import cell_text, column_of
+from evalledger.ledger.inputs.tables.formats.tidy import tidy
+from evalledger.ledger.inputs.tables.known import Known
 from evalledger.ledger.inputs.tables.table import Table
 from evalledger.schemas.errors import BadInput, Problem
 
@@ -26,21 +28,25 @@ MAX_CELLS = 100_000_000
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,7})([0-9]{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
-def read_workbook(data: bytes, file: str, options: TableOptions) -> Table:
+def read_workbook(data: bytes, file: str, options: TableOptions, known: Known | None) -> Table:
     try:
         if data.startswith(b"PK"):
             _check_size(data, file)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         grids = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             for name in _sheet_names(workbook, file, options.sheet)
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        remedy = "If it is an archive, unpack it. If it has a password, save it without."
-        raise BadInput(Problem(f"cannot be read as a workbook ({error})", file, remedy=remedy)) from error
+        remedy = "Save or zip it again, with no password."
+        raise BadInput(Problem(f"cannot be read as a workbook or a zip ({error})", file, remedy=remedy)) from error
 
-    headers = {name: header for name, grid in grids.items() if (header := find_header(_top(grid), options))}
-    tables = [name for name, header in headers.items() if header.merit.parts_named] or list(headers)
+    headers = {name: header for name, grid in grids.items() if (header := find_header(_top(grid), options, known))}
+    tables = [name for name, header in headers.items() if header.merit.parts_named or header.merit.ids_found] or list(
+        headers
+    )
     if not tables:
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
     if len(tables) > 1:

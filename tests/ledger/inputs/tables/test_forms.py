@@ -264,7 +264,7 @@ def test_ids_that_name_their_classes_are_noticed_without_any_labels(file, ids, l
         ("id,value,Value\na,1,2\n", 1, "cannot tell"),
         (",value\n0,1.5\n1,2.5\n", 1, "--by-position"),
         ("PassengerId,Name,value\n5,Ann,1\n", 1, "--id-column"),
-        ("a,1\nb,2\n", 1, "no id column"),
+        ("size,count\n5,1\n7,2\n", 1, "no id column"),
         ("id,value\n", 1, "no rows"),
         ("", None, "no table"),
         (b"\x89PNG\0\0", None, "not a table"),
@@ -301,7 +301,7 @@ def test_a_cell_in_the_far_corner_of_a_sheet_is_refused(refused):
 
 def test_what_is_no_table_at_all(refused):
     assert "cannot be read" in str(refused(truth_of, "absent.csv"))
-    assert "folder" in str(refused(truth_of, "."))
+    assert "no files" in str(refused(truth_of, "."))
     assert "not a table" in str(refused(truth_of, 7))
     assert "differ in length" in str(refused(truth_of, {"id": ["a"], "value": [1, 2]}))
     assert "not a sequence" in str(refused(truth_of, {"id": "ab", "value": [1, 2]}))

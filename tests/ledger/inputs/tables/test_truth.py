@@ -53,7 +53,9 @@ def test_a_split_is_public_and_private_or_passed_over(refused):
     assert "All 4 rows are scored together (4 'test')" in settle(other).notes[0]
     assert "unknown split" in str(refused(settle, other, options=TableOptions(split_column="split")))
     assert "row 2: unknown split 'x'" in str(refused(settle, TRUTH | {"split": ["public", "x", "private", "public"]}))
-    assert "every row" in str(refused(settle, TRUTH | {"split": ["public"] * 4}))
+    assert "private.npy" not in settle(TRUTH | {"split": ["public"] * 4}, feedback="scores").files
+    assert "private.npy" not in settle(TRUTH | {"split": ["private"] * 4}).files
+    assert "every row" in str(refused(settle, TRUTH | {"split": ["private"] * 4}, feedback="scores"))
 
 
 def test_all_problems_come_at_once(file, refused):
