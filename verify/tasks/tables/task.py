@@ -8,8 +8,11 @@ from msgspec import Meta
 
 from evalledger.schemas.manifest import MAX_CLASSES, Leak
 from evalledger.schemas.primitives import Record, Text
+from evalledger.schemas.report import Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import NO_FLAG, Incoherence, Task, settings_of
+from evalledger.verify.tasks.sections import Section
+from evalledger.verify.tasks.tables.sections import table_sections
 
 _ARRAY_HEADER_BYTES = 4096
 
@@ -38,6 +41,9 @@ class TableSettings(Record):
     ] = None
     id_columns: Annotated[Names | None, Meta(description="The truth's columns of ids.", extra=NO_FLAG)] = None
     answer_column: Annotated[Text | None, Meta(description="The truth's column of answers.", extra=NO_FLAG)] = None
+    items_reordered: Annotated[
+        bool | None, Meta(description="The items were not listed in order, so no rows pair by position.", extra=NO_FLAG)
+    ] = None
 
 
 class TargetSettings(TableSettings):
@@ -50,6 +56,7 @@ class Columns:
 
     id_columns: list[str] | None = None
     answer_column: str | None = None
+    items_reordered: bool = False
     group_by: str | None = None
     weight_column: str | None = None
     subtask_column: str | None = None
@@ -81,6 +88,7 @@ def common_columns(settings: TableSettings) -> Columns:
     return Columns(
         id_columns=settings.id_columns,
         answer_column=settings.answer_column,
+        items_reordered=bool(settings.items_reordered),
         group_by=settings.group_by,
         weight_column=settings.weight_column,
         subtask_column=settings.subtask_column or ("subtask" if settings.average == "macro" else None),
@@ -122,6 +130,9 @@ class TableTask(Task):
     def has_wrong_answer(self, metric: str) -> bool:
         """Whether the metric has a worst answer for a row, which the rule `missing: wrong` needs."""
         return False
+
+    def sections(self, rules: Rules, report: Measurement) -> list[Section]:
+        return list(table_sections(rules, report))
 
     def largest_file(self, rules: Rules) -> int:
         columns = self.columns(rules)
