@@ -64,3 +64,9 @@ class Unsupported(EvalLedgerError):
     """This installation cannot judge the input: a newer format, a missing extra. An audit reports INCOMPLETE."""
 
     code = "unsupported"
+
+
+class CannotRun(Unsupported):
+    """A benchmark's scorer file cannot be run here, so its scores are neither confirmed nor refuted."""
+
+    code = "scorer-not-run"

@@ -14,7 +14,6 @@ Visibility = Literal["private_blind", "public"]
 Feedback = Literal["none", "scores"]
 Comparison = Literal["overlap", "paired"]
 Enrolment = Literal["invited", "open"]
-ScorerKind = Literal["builtin", "external"]
 Split = Literal["required", "none"]
 Leak = Literal["ids", "order", "classes"]
 
@@ -58,7 +57,8 @@ class BaseManifest(Record, omit_defaults=True):
     items: Text | list[Text] | None = None
     regions: Annotated[list[Region], Meta(min_length=1)] | None = None
     primary_metric: PrimaryMetric | None = None
-    scorer: ScorerKind | None = None
+    scorer: Text | None = None
+    """`builtin`, `external`, a scorer file relative to the manifest, or the name of a shipped one."""
     held_out: Literal[True] | None = None
     evaluation_data: list[Text] | None = None
     development_truth: list[DevelopmentPart] | None = None

@@ -11,7 +11,7 @@ from evalledger.commitments import dsse
 from evalledger.commitments.canonical import as_record, canonical_json_without_floats, parse_json
 from evalledger.commitments.digests import chunks, digest_of_chunks
 from evalledger.schemas import bundle
-from evalledger.schemas.errors import Malformed, Refused, Unsupported
+from evalledger.schemas.errors import CannotRun, Malformed, Refused, Unsupported
 from evalledger.schemas.primitives import FORMAT_VERSION
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.replay import Replay, StoredEntry
@@ -127,6 +127,8 @@ class BundleSource:
             return digest_of_chunks(chunks(stream)).sha256
 
     def _check_standings(self, benchmark: AuditedBenchmark, findings: Findings) -> None:
+        if findings.has(CannotRun.code):  # paired bands, and the places of unscored submissions, need the scorer
+            return
         with findings.catching("standings-mismatch", file=bundle.STANDINGS):
             limit = DOCUMENT_SLACK + BYTES_PER_PLACING * sum(len(each.rows) for each in benchmark.leaderboard.standings)
             stated = parse_json(self._read(bundle.STANDINGS, limit), utf8_only=True)

@@ -6,12 +6,12 @@ from evalledger.commitments.digests import check_file_list, encode_file_list
 from evalledger.schemas.errors import Malformed, Refused
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.verify.audit.findings import Findings
-from evalledger.verify.common.json_input import parse_contract, parse_document
+from evalledger.verify.common.json_input import convert_contract, parse_document
 from evalledger.verify.lifecycle.manifest import contradictions
 from evalledger.verify.record.artifacts import Material, read_artifact
 from evalledger.verify.results.examiner import Examiner
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.registry import manifest_type, task_of
+from evalledger.verify.tasks.registry import manifest_type, task_of, with_implied_task
 
 
 def check_publication(examiner: Examiner, findings: Findings) -> bool:
@@ -44,8 +44,9 @@ def read_file_list(material: Material, listing: Digest) -> list[ListedFile]:
 
 
 def _check_manifest(data: bytes, examiner: Examiner) -> None:
-    manifest = parse_contract(data, manifest_type(), "the manifest")
-    fields = list(contradictions(parse_document(data), examiner.rules))
+    document = with_implied_task(parse_document(data, "the manifest"))
+    manifest = convert_contract(document, manifest_type(), "the manifest")
+    fields = list(contradictions(document, examiner.rules))
     if manifest.regions and Items.of(region.id for region in manifest.regions).data != examiner.items.data:
         fields.append("regions")
     if isinstance(manifest.items, list) and Items.of(sorted(manifest.items)).data != examiner.items.data:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from evalledger.schemas.entries import Score, Summary
-from evalledger.schemas.errors import Malformed, Refused
+from evalledger.schemas.errors import CannotRun, Malformed, Refused
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
@@ -97,7 +97,7 @@ class ScoreAudit:
         return checked
 
     def _check_score(self, submission: SubmissionState, entry: Entry[Score], checked: _Checked) -> None:
-        score, files = entry.body, None
+        score, files, rules = entry.body, None, self.examiner.rules
         with checked.findings.catching("report-malformed", entry.index):
             files = self.examiner.report_files(score)
         if files is None:
@@ -109,6 +109,9 @@ class ScoreAudit:
             recorded = _recorded_report(files, report, attachments)
             # Which release did the scoring is the one thing that a later release cannot recompute.
             report.provenance.evaluator_sha256 = recorded.provenance.evaluator_sha256
+            if self._differences(report, recorded) and (doubt := self.examiner.task.doubt(rules, report, recorded)):
+                why = f": {doubt}" if self.examiner.state.is_public else ""
+                raise CannotRun(f"the score of {score.name} could not be confirmed{why}")
             self._compare(report, recorded, f"the report on {score.name}", entry, checked)
             # A score is rounded from the recorded report: a last bit of ours could tip the rounding.
             rounded = self.examiner.state.has_rounded_summary(final=score.final, index=entry.index)
@@ -130,7 +133,7 @@ class ScoreAudit:
                 report = self.examiner.compute_report(submission, version, final=True).report
                 self._keep((submission.index, version), report, summary_of(report), True, checked)
         elif versions and not reasons_in_log(self.examiner.state, submission):
-            message = f"{submission.name} has no region results, so its place is unknown"
+            message = f"{submission.name} has no results from its external scorer, so its place is unknown"
             checked.findings.incomplete("score-absent", message, submission.index)
 
     def _keep(self, key: tuple[int, int], report: Report, summary: Summary, final: bool, checked: _Checked) -> None:
@@ -139,10 +142,13 @@ class ScoreAudit:
         if self.keep_reports and self.examiner.state.is_public:
             checked.reports[key] = report
 
-    def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
+    def _differences(self, recomputed: Any, recorded: Any) -> list[Difference]:
         relative = relative_keys(self.examiner.rules)
         found = differences(msgspec.to_builtins(recomputed), msgspec.to_builtins(recorded), relative=relative)
-        for difference in map(Difference.brief, islice(found, _DIFFERENCES_SHOWN)):
+        return list(map(Difference.brief, islice(found, _DIFFERENCES_SHOWN)))
+
+    def _compare(self, recomputed: Any, recorded: Any, what: str, entry: Entry[Score], checked: _Checked) -> None:
+        for difference in self._differences(recomputed, recorded):
             if self.examiner.state.is_public:
                 message = f"{what} differs from the recomputed one at {difference.path}"
                 values = {"expected": difference.expected, "found": difference.found}

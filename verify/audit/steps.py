@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Unsupported
 from evalledger.verify.audit.anchors import AnchorAudit
@@ -37,6 +38,8 @@ class Source(Material, Protocol):
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions:
     keep_reports: bool = False
+    runners: RunnerFor | None = None
+    """The means to run a scorer file. Without it, the scores of one are INCOMPLETE."""
     advance: Callable[[int], None] = lambda _: None
     """The progress callback, called for each submission checked."""
     also: Callable[[Examiner, Findings], None] = lambda _examiner, _findings: None
@@ -65,7 +68,7 @@ def audit(source: Source, trust: Trust, options: AuditOptions | None = None) -> 
         verdict.benchmarks = [] if findings.status == "fail" else benchmarks
         for each in verdict.benchmarks:
             if each.state.is_public or source.access == "auditor":
-                options.read(each, Examiner(each.state, source))
+                options.read(each, Examiner(each.state, source, options.runners))
     verdict.status, verdict.findings = findings.status, findings.as_list()
     return verdict
 
@@ -87,7 +90,7 @@ def _check_benchmarks(
             continue
         time = replay.time_of(subject)
         anchors.check(subject, state, time)
-        examiner = Examiner(state, source)
+        examiner = Examiner(state, source, options.runners)
         if not check_publication(examiner, findings):
             continue
         options.also(examiner, findings)

@@ -100,8 +100,8 @@ class Verdict:
             remarks.append("A correction may have been made with the predictions in view: compare the standings.")
         if any(each.opening == "awaited" for state in states for each in state.submissions.values()):
             remarks.append("The log cannot tell whether an unopened submission's author or the operator held it back.")
-        if any(each.results and task_of(each.state.rules).recomputed == "aggregate" for each in self.benchmarks):
-            remarks.append("Region scores from an external scorer are the operator's word; their mean was recomputed.")
+        scored = [each.state.rules for each in self.benchmarks if each.results]
+        remarks += dict.fromkeys(filter(None, (task_of(rules).remark(rules) for rules in scored)))
         if any(state.rules.evaluation_data is not None for state in states):
             remarks.append("What a model was trained on is its author's word.")
         if any(state.rules.frozen for state in states):

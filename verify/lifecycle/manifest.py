@@ -3,7 +3,7 @@
 The writer resolves a manifest with this code, and the auditor holds a publication against the same code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -31,11 +31,15 @@ def resolve(
     frozen: Digest | None = None,
     development_truth: dict[str, Digest] | None = None,
     file: str | None = None,
+    derived: Mapping[str, Any] | None = None,
 ) -> Rules:
-    """Turn a manifest into rules, with every default written out. Raises `BadInput` for contradictions."""
+    """Turn a manifest into rules, with every default written out. Raises `BadInput` for contradictions.
+
+    `derived` are settings of the task that come from files which the manifest names.
+    """
     task, stated = task_named(manifest.task), _stated_settings(manifest)
     own = {key: value for key, value in stated.items() if key in task.settings.__struct_fields__}
-    filled = msgspec.to_builtins(msgspec.convert(own, task.settings))
+    filled = msgspec.to_builtins(msgspec.convert({**own, **(derived or {})}, task.settings))
     blind = manifest.visibility != "public"
     feedback = blind and manifest.feedback == "scores"
     rules = Rules(
@@ -46,7 +50,6 @@ def resolve(
         source_url=manifest.source_url,
         items=items,
         item_count=item_count,
-        primary_metric=_resolve_metric(task, manifest.primary_metric),
         evaluation_data=manifest.evaluation_data,
         development_truth=development_truth or {},
         frozen=frozen,
@@ -66,9 +69,10 @@ def resolve(
         comparison=manifest.comparison or ("paired" if task.shape == "columns" else "overlap"),
         accepted_leaks=sorted(set(manifest.accepted_leaks or ())),
     )
+    rules.primary_metric = _resolve_metric(task, task.metrics_under(rules), manifest.primary_metric)
     faults = [(key, f"task {task.name} does not use {key}") for key in stated if key not in own]
-    if manifest.scorer not in (None, _scorer_kind(rules)):
-        faults.append(("scorer", "only region tasks take an external scorer"))
+    if manifest.scorer and not _is_scored_by(rules, manifest.scorer):
+        faults.append(("scorer", f"task {task.name} does not go with this scorer; leave out the task or the scorer"))
     if problems := [Problem(message, file, path=f"$.{key}") for key, message in (*faults, *incoherences(rules))]:
         raise BadInput(problems)
     return rules
@@ -103,7 +107,9 @@ def contradictions(document: dict[str, Any], rules: Rules) -> Iterator[str]:
     settings = msgspec.to_builtins(settings_of(rules, task_of(rules).settings))
     published = dict.fromkeys(_stated_settings(manifest)) | settings
     published |= msgspec.to_builtins(msgspec.structs.asdict(rules))
-    published |= {"task": task_label(rules), "scorer": _scorer_kind(rules)}
+    published["task"] = task_label(rules)
+    if manifest.scorer and not _is_scored_by(rules, manifest.scorer):
+        yield "scorer"
     if manifest.closes_at:
         stated["closes_at"] = _deadline(manifest)
     if "bootstrap_seed" in stated:
@@ -134,8 +140,13 @@ def _stated_settings(manifest: BaseManifest) -> dict[str, Any]:
     }
 
 
-def _scorer_kind(rules: Rules) -> str:
-    return "external" if task_of(rules).recomputed == "aggregate" else "builtin"
+def _is_scored_by(rules: Rules, scorer: str) -> bool:
+    return file_name(scorer) == task_of(rules).scorer_name(rules)
+
+
+def file_name(path: str) -> str:
+    """The last part of a path, whichever system it was written on."""
+    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def _schedule_incoherences(rules: Rules) -> Iterator[Incoherence]:
@@ -161,8 +172,7 @@ def _split_incoherences(rules: Rules, task: Task) -> Iterator[Incoherence]:
         yield "split", "with feedback, the rules must say whether there is a split"
 
 
-def _resolve_metric(task: Task, asked: PrimaryMetric | None) -> Metric | None:
-    known = task.metrics
+def _resolve_metric(task: Task, known: Mapping[str, MetricTraits], asked: PrimaryMetric | None) -> Metric | None:
     if asked is None and not known:
         return None
     asked = asked or PrimaryMetric(next(iter(known)))

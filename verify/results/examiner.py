@@ -1,12 +1,16 @@
 """Open a benchmark's commitments and score its submissions. The writer and the audit share this code."""
 
+__lazy_modules__ = ["evalledger.verify.tasks.scorer.program"]
+
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 
+from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.commitments.canonical import as_record, parse_json
 from evalledger.schemas.entries import OPERATOR, Score, Summary
 from evalledger.schemas.errors import BadInput, Malformed
@@ -26,7 +30,7 @@ from evalledger.verify.record.artifacts import (
     read_artifact,
 )
 from evalledger.verify.results.preflight import parse_card, preflight, provenance
-from evalledger.verify.tasks.interface import Candidate, Files, Scorer
+from evalledger.verify.tasks.interface import Candidate, Files, Scorer, Task
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import task_label, task_of
 
@@ -55,10 +59,14 @@ class Examiner:
     Raises `Refused` for a file that is missing or altered, and `Malformed` for one that no honest writer makes.
     """
 
-    def __init__(self, state: BenchmarkState, material: Material) -> None:
-        self.state, self.rules, self.material = state, state.rules, material
+    def __init__(self, state: BenchmarkState, material: Material, runners: RunnerFor | None = None) -> None:
+        self.state, self.rules, self.material, self._runners = state, state.rules, material, runners
         self._scorers: dict[int, Scorer] = {}
         self._lock = threading.Lock()
+
+    @cached_property
+    def task(self) -> Task:
+        return task_of(self.rules).with_runners(self._runners)
 
     @cached_property
     def items(self) -> Items:
@@ -82,13 +90,13 @@ class Examiner:
         with self._lock:
             if version not in self._scorers:
                 truth = self.truth(version)
-                scorer = task_of(self.rules).scorer(self.rules, self.items, truth.data)
+                scorer = self.task.scorer(self.rules, self.items, truth.data)
                 truth.check_unread()
                 self._scorers[version] = scorer
             return self._scorers[version]
 
     def check_truth(self, version: int) -> None:
-        if not task_of(self.rules).is_scored:
+        if not self.task.is_scored:
             self.truth(version).check_unread()
         else:
             self.scorer(version)
@@ -111,13 +119,13 @@ class Examiner:
         if submission.failure is not None:
             if files.data:
                 raise Malformed("a failed submission holds predictions")
-        elif task_of(self.rules).is_scored:
-            task_of(self.rules).check_predictions(self.rules, self.items, files.data)
+        elif self.task.is_scored:
+            self.task.check_predictions(self.rules, self.items, files.data)
         files.check_unread()
 
     def versions_unscored(self, submission: SubmissionState, time: str) -> list[int]:
         """The versions of the truth under which a final score is due and not recorded."""
-        if not task_of(self.rules).is_scored or not (submission.scorable and self.state.scores_are_final(time)):
+        if not self.task.is_scored or not (submission.scorable and self.state.scores_are_final(time)):
             return []
         return [version for version in range(1, len(self.state.truths) + 1) if not submission.score_for(version, True)]
 
@@ -131,8 +139,9 @@ class Examiner:
         return FullReport(decode_report(files), dict(files.data))
 
     def compute_report(
-        self, submission: SubmissionState, truth_version: int, *, final: bool, attachments: Files | None = None
+        self, submission: SubmissionState, truth_version: int, *, final: bool, attachments: Files | None = None, tell: Callable[[list[str]], None] | None = None
     ) -> FullReport:
+        """`tell` is given the scorer's notes, which may quote the truth."""
         attachments = attachments or {}
         given = self.predictions(submission)
         origin = provenance(
@@ -143,6 +152,8 @@ class Examiner:
         )
         scored = self.scorer(truth_version).score(Candidate(given.files.data, final, attachments, given.card, origin))
         given.files.check_unread()
+        if tell:
+            tell(scored.notes)
         checks = preflight_of(self.rules, given.card, given.declaration)
         reasons = [*model_reasons(self.rules, checks), *scored.reasons]
         if scored.measurement.failures:

@@ -14,9 +14,11 @@ MAX_BLOCKS = 200
 
 
 class Blocks:
-    """A unit is a group, or without groups a row. Few units are a block each; many are shuffled into `MAX_BLOCKS`."""
+    """A unit is a group, or without groups a row. Few units are a block each; many are shuffled into `most`."""
 
-    def __init__(self, rows: int, groups: Integers | None, permutation: Callable[[int], Integers]) -> None:
+    def __init__(
+        self, rows: int, groups: Integers | None, permutation: Callable[[int], Integers], most: int = MAX_BLOCKS
+    ) -> None:
         self.rows, self._permutation = rows, permutation
         self.groups: Integers | None = None
         self.units = rows
@@ -24,11 +26,11 @@ class Blocks:
             present = np.bincount(groups) > 0
             self.groups = (np.cumsum(present, dtype=np.int32) - 1)[groups]
             self.units = int(np.count_nonzero(present))
-        self.count = min(self.units, MAX_BLOCKS)
+        self.count = min(self.units, most)
 
     @cached_property
     def of_row(self) -> Integers:
-        order = self._permutation(self.units) if self.units > MAX_BLOCKS else np.arange(self.units)
+        order = self._permutation(self.units) if self.units > self.count else np.arange(self.units)
         of_unit = order.astype(np.int32) % np.int32(self.count)
         return of_unit if self.groups is None else of_unit[self.groups]
 

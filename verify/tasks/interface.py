@@ -1,5 +1,7 @@
 """The task interface. The writer and the auditor score through it alike."""
 
+__lazy_modules__ = ["evalledger.verify.tasks.scorer.program"]
+
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,9 +13,10 @@ from evalledger.schemas.errors import BadInput, Malformed, Unsupported
 from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.models import ModelCard
 from evalledger.schemas.primitives import Record, is_of_later_release
-from evalledger.schemas.report import Interval, Measurement, Provenance
+from evalledger.schemas.report import Interval, Measurement, Provenance, Report
 from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.items import Items
+from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.verify.tasks.sections import Section
 
 Files = Mapping[str, bytes]
@@ -63,6 +66,8 @@ class Scored:
     """Files sealed with the report because they cannot be recomputed bit for bit. Given ones are checked and kept."""
     reasons: list[str] = field(default_factory=list)
     """Codes for whatever bars ranking, other than `measurement.failures`."""
+    notes: list[str] = field(default_factory=list)
+    """For the operator alone, since they may quote the truth. They are in no report."""
 
 
 class Scorer(Protocol):
@@ -100,21 +105,37 @@ class Task:
         """The task's name as the manifest has it."""
         return self.name
 
+    def is_chosen_by(self, scorer: str) -> bool:
+        """Whether a manifest that names no task means this one by its key `scorer`."""
+        return False
+
+    def scorer_name(self, rules: Rules) -> str:
+        """What the manifest's key `scorer` says under these rules, without any folder."""
+        return "external" if self.recomputed == "aggregate" else "builtin"
+
+    def metrics_under(self, rules: Rules) -> Mapping[str, MetricTraits]:
+        """`metrics`, unless the rules bring their own."""
+        return self.metrics
+
+    def with_runners(self, runners: RunnerFor | None) -> Task:
+        """The task with a means to run code that the rules hold. Without one, scoring by it raises `CannotRun`."""
+        return self
+
     def resolve(self, manifest: BaseManifest, settings: dict[str, Any]) -> TaskRules:
         """The task's part of the rules. `settings` are the manifest's, with the defaults filled in."""
         return TaskRules(self.name, self.versions[-1], settings)
 
     def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
         """Each rule that does not suit this task."""
-        metric = rules.primary_metric
+        metric, known = rules.primary_metric, self.metrics_under(rules)
         if metric is None:
             yield "primary_metric", "name the metric; one from an external scorer also needs higher_is_better"
-        elif metric.name not in self.metrics:
+        elif metric.name not in known:
             yield (
                 "primary_metric.name",
-                f"task {self.name} has no metric {metric.name}; choose from {', '.join(self.metrics)}",
+                f"task {self.name} has no metric {metric.name}; choose from {', '.join(known)}",
             )
-        elif metric.higher_is_better != self.metrics[metric.name].higher_is_better:
+        elif metric.higher_is_better != known[metric.name].higher_is_better:
             yield "primary_metric.higher_is_better", f"this would rank the worst {metric.name} first"
 
     def check_items(self, rules: Rules, items: Items) -> None:
@@ -127,6 +148,26 @@ class Task:
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         """Raise `Malformed` for whatever scoring would raise it for. It needs no truth."""
+
+    def doubt(self, rules: Rules, recomputed: Report, recorded: Report) -> str | None:
+        """Why two reports that differ may both be honest, if they may. An audit then says INCOMPLETE, not FAIL."""
+        return None
+
+    def shown_settings(self, rules: Rules) -> dict[str, Any]:
+        """The settings as people should see them."""
+        return rules.task.settings
+
+    def documents(self, rules: Rules) -> dict[str, str]:
+        """Texts in the rules that a reader should have whole, by file name."""
+        return {}
+
+    def summary(self, rules: Rules) -> str | None:
+        """A sentence on how scores are made, where the task's name does not tell."""
+        return None
+
+    def remark(self, rules: Rules) -> str | None:
+        """What even a PASS does not show about this task's scores."""
+        return None
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
         """What a report shows beside the metrics, regions and failures that every task has."""

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import inspect
 
+from evalledger.verify.tasks.scorer.judged import Judged
+from evalledger.verify.tasks.scorer.task import ScorerTask
 from evalledger.schemas.errors import Unsupported
 from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.v2.rules import Rules
@@ -29,6 +31,8 @@ _TASKS: dict[str, Task] = {
         Multilabel(),
         Regression(),
         Masks(),
+        ScorerTask(),
+        Judged(),
         Ink(),
         Geometry(),
         Segmentation(),
@@ -56,6 +60,13 @@ def register(task: Task) -> None:
 def offered_tasks() -> list[Task]:
     """The tasks that a manifest can name. An external scorer is chosen with the key `scorer`."""
     return [task for task in _TASKS.values() if not isinstance(task, External)]
+
+
+def with_implied_task(document: Any) -> Any:
+    """A manifest, as JSON, with the task that its key `scorer` implies if it names none."""
+    if isinstance(document, dict) and isinstance(scorer := document.get("scorer"), str) and "regions" not in document:
+        return {"task": task.name for task in offered_tasks() if task.is_chosen_by(scorer)} | document
+    return document
 
 
 def task_named(name: str) -> Task:

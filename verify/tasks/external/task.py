@@ -48,5 +48,8 @@ class External(Task):
     def scorer(self, rules: Rules, items: Items, truth: Files) -> Scorer:
         return ExternalScorer(rules, items)
 
+    def remark(self, rules: Rules) -> str:
+        return "Region scores from an external scorer are the operator's word; their mean was recomputed."
+
     def template(self, rules: Rules, items: Items) -> dict[str, bytes]:
         return readme(rules, items, "Whatever files the organiser's own scorer reads.")

@@ -14,6 +14,9 @@ from evalledger.verify.tasks.interface import NO_FLAG, Incoherence, Task, settin
 from evalledger.verify.tasks.sections import Section
 from evalledger.verify.tasks.tables.sections import table_sections
 
+ANSWERS = "answers.json"
+VALUES_FILE = "values.json"
+
 _ARRAY_HEADER_BYTES = 4096
 
 Names = Annotated[list[Text], Meta(min_length=1, max_length=MAX_CLASSES)]
@@ -76,10 +79,14 @@ class Columns:
     """Each target is 0 or 1 in the truth, and a probability in predictions."""
     levels: list[float] | None = None
     """The quantile levels that a prediction gives."""
+    records: bool = False
+    """Each answer is any JSON value, such as free text."""
 
     @property
     def answers(self) -> tuple[str, str]:
         """The file name and the type of the truth's array."""
+        if self.records:
+            return ANSWERS, "json"
         return ("label.npy", "<i4") if self.classes else ("value.npy", "<f8")
 
 
