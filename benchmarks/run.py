@@ -40,6 +40,7 @@ JOBS = [
         "tables", "evaluate", "table", "`ledger evaluate`, 1M rows of 8 probabilities", "pandas, scikit-learn", 4, 1000
     ),
     Job("tables", "verify", "table", "`ledger verify` of that bundle", "the same script", 8),
+    Job("tables", "multilabel", "tags", "`ledger evaluate`, 1M rows of 20 labels", "pandas, scikit-learn", 3),
     Job("tables", "interval", "labels", "Macro-F1 interval, 100,000 rows", "`scipy.stats.bootstrap`", 20, None, 5e-4),
     Job("log", "append", "nothing", "2,000 durable appends, one at a time", "pymerkle", 2),
     Job("log", "prove", "large", "Open a 1M-entry log and prove one entry", "pymerkle", 500),

@@ -9,7 +9,12 @@ from pathlib import Path
 from jobs.common import LEDGER, timed_command, write_tables
 
 CLASSES = 8
+LABELS = 20
 RESAMPLES = 2_000
+IN_SCRIPT = (
+    *("accuracy", "macro_f1", "balanced_accuracy", "mcc", "confusion_matrix"),
+    *("log_loss", "brier", "roc_auc", "average_precision", "ece"),
+)
 
 
 def prepare_table(folder: Path) -> None:
@@ -19,18 +24,48 @@ def prepare_table(folder: Path) -> None:
     )
 
 
-def ours_evaluate(folder: Path) -> dict:
+def evaluated(folder: Path, *flags: str) -> dict:
     shutil.rmtree(folder / ".ledger", ignore_errors=True)
     (folder / "b.zip").unlink(missing_ok=True)
     command = [LEDGER, "evaluate", "truth.csv", "predictions.csv", "--id", "b", "--out", "b.zip", "--ledger", ".ledger"]
-    seconds, _ = timed_command(*command, cwd=folder)
+    seconds, _ = timed_command(*command, *flags, cwd=folder)
     found = json.loads(timed_command(LEDGER, "report", "b", "predictions", "--json", cwd=folder)[1])["metrics"]
-    return {name: value for name, value in found.items() if not name.endswith("_per_class")} | {"seconds": seconds}
+    return found | {"seconds": seconds}
+
+
+def scripted(folder: Path, script: str) -> dict:
+    seconds, output = timed_command(sys.executable, Path(__file__).with_name(script), cwd=folder)
+    return json.loads(output) | {"seconds": seconds}
+
+
+def ours_evaluate(folder: Path) -> dict:
+    return {name: value for name, value in evaluated(folder).items() if name in (*IN_SCRIPT, "seconds")}
 
 
 def peer_evaluate(folder: Path) -> dict:
-    seconds, output = timed_command(sys.executable, Path(__file__).with_name("unchecked_script.py"), cwd=folder)
-    return json.loads(output) | {"seconds": seconds}
+    return scripted(folder, "unchecked_script.py")
+
+
+def prepare_tags(folder: Path) -> None:
+    """Labels that 2% to 30% of the rows have, and their probabilities in another row order."""
+    import numpy as np
+    import polars as pl
+
+    random, rows, names = np.random.default_rng(0), 1_000_000, [f"tag{n:02}" for n in range(LABELS)]
+    ids = pl.Series("id", [f"item-{n:08}" for n in random.permutation(rows)])
+    truth = random.random((rows, LABELS)) < np.linspace(0.02, 0.3, LABELS)
+    probabilities = 1 / (1 + np.exp(2 - random.normal(2.5 * truth)))
+    pl.DataFrame(truth.astype(np.int8), schema=names).insert_column(0, ids).write_csv(folder / "truth.csv")
+    predictions = pl.DataFrame(probabilities, schema=names).insert_column(0, ids)
+    predictions[random.permutation(rows)].write_csv(folder / "predictions.csv", float_precision=6)
+
+
+def ours_multilabel(folder: Path) -> dict:
+    return evaluated(folder, "--task", "multilabel")
+
+
+def peer_multilabel(folder: Path) -> dict:
+    return scripted(folder, "multilabel_script.py")
 
 
 def ours_verify(folder: Path) -> dict:

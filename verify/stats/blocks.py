@@ -1,4 +1,4 @@
-"""The rows of a test set, dealt into a few independent blocks. All submissions share them."""
+"""Divides the rows of a test set into a few independent blocks, which all submissions share."""
 
 from collections.abc import Callable
 from functools import cached_property

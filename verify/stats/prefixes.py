@@ -1,4 +1,4 @@
-"""Running totals of weights along a fixed order: what rank statistics need from a resample.
+"""Prefix sums of resample weights along a fixed order, for rank statistics.
 
 Here the resamples of a batch lie side by side in the last axis, so that one look-up and one vector addition
 serve them all.

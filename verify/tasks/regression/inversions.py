@@ -1,4 +1,4 @@
-"""Counting the pairs of a sequence that stand in descending order, one bit of its values at a time.
+"""Counts the inversions of a sequence, one bit of its values at a time.
 
 From the highest bit down, the values whose bit is 0 move ahead of the others (a wavelet matrix). Values that agree on
 all higher bits then always form a run, in their original order, and each inversion is a one before a zero of the same

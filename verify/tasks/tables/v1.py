@@ -1,4 +1,4 @@
-"""A table's interval under version 1."""
+"""Adds a table's bootstrap interval under version 1."""
 
 from typing import Protocol, runtime_checkable
 
