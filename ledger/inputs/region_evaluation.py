@@ -24,7 +24,7 @@ def region_task_of(settings: Mapping[str, Any]) -> RegionTask | None:
     else:
         metric = settings.get("primary_metric")
         name = metric.get("name") if isinstance(metric, Mapping) else getattr(metric, "name", None)
-        tasks = [task for task in tasks if name in task.metrics]
+        tasks = [task for task in tasks if isinstance(name, str) and name in task.metrics]
     found = [task for task in tasks if isinstance(task, RegionTask)]
     if len(found) > 1 and len(found) == len(tasks):
         names = " and ".join(task.name for task in found)
