@@ -37,6 +37,9 @@ from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
 from evalledger.schemas.v2.rules import Metric
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard, Row
+from evalledger.verify.tasks.registry import offered_tasks, with_implied_task
+from evalledger.verify.tasks.scorer.records import RecordTask
+lazy from evalledger.ledger.inputs.records.evaluation import read_records
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -74,12 +77,18 @@ def evaluate(
         require_new(Path(out))
     with tempfile.TemporaryDirectory(prefix="evalledger-") as scratch:
         with progress("Reading tables", 1 + len(sources)) as advance:
-            truth_table = tables.load_table(truth, options)
-            advance(1)
-            drafted, settled_truth, settled = read_tables(
-                truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
-            )
-            del truth_table
+            settings = with_implied_task(dict(rules or {}))
+            if any(each.name == settings.get("task") and isinstance(each, RecordTask) for each in offered_tasks()):
+                drafted, settled_truth, settled = read_records(
+                    truth, sources, settings, options, allow_missing, advance
+                )
+            else:
+                truth_table = tables.load_table(truth, options)
+                advance(1)
+                drafted, settled_truth, settled = read_tables(
+                    truth_table, sources, settings, options, allow_missing, Path(scratch), advance
+                )
+                del truth_table
         digests = digests_of(settled_truth.files)
         drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
         require_name(drafted.rules.id)
@@ -90,6 +99,7 @@ def evaluate(
             check_twins(store, drafted.rules, answers, public=True)
             if not yes:
                 _require_private(store)
+            notes += drafted.notes
             notes += _publish_once(store, drafted, settled_truth, digests)
             notes += _submit(store, drafted, settled)
             board = leaderboard(store, drafted.rules.id)

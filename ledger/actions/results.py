@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 lazy import polars
 
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.errors import BadInput, Refused
@@ -60,7 +61,7 @@ def leaderboard(store: Store, benchmark: str, *, trust: Iterable[PathLike] = ())
         state = store.state(benchmark)
         time = store.now(state)
         anchored = _anchored_size(store, state, list(trust))
-    results = results_of(Examiner(state, store.material), time, opened=state.is_public)
+    results = results_of(Examiner(state, store.material, writer_runner), time, opened=state.is_public)
     return ranked(state, results, time=time, anchored_size=anchored)
 
 
@@ -69,7 +70,7 @@ def report(store: Store, benchmark: str, name: str, *, truth_version: int | None
     state, submission = store.submission(benchmark, name)
     state = store.state(benchmark)
     submission, version = state.submissions[submission.index], _version(state, truth_version)
-    examiner = Examiner(state, store.material)
+    examiner = Examiner(state, store.material, writer_runner)
     # Before the reveal only recorded scores are shown, so that no look at the truth goes unrecorded.
     report = report_of(examiner, submission, version, store.now(state)) if state.is_public else None
     if score := None if report else submission.score_for(version, True) or submission.score_for(version, False):
@@ -102,7 +103,7 @@ def rows(store: Store, benchmark: str, name: str, *, truth_version: int | None =
         raise BadInput(f"task {task_label(state.rules)} has files, not rows")
     if not submission.scorable:
         raise _unscored(benchmark, submission)
-    examiner = Examiner(state, store.material)
+    examiner = Examiner(state, store.material, writer_runner)
     truth = examiner.truth(_version(state, truth_version)).data if state.is_public else None
     return rows_frame(state.rules, examiner.items, examiner.predictions(submission).files.data, truth)
 
@@ -114,7 +115,7 @@ def compare(store: Store, benchmark: str, first: str, second: str) -> Comparison
     admit_scoring(state, time)
     if not state.scores_are_final(time):
         raise Refused("still-open", "only final scores can be compared", f"Run: ledger close {benchmark}")
-    examiner, version = Examiner(state, store.material), len(state.truths)
+    examiner, version = Examiner(state, store.material, writer_runner), len(state.truths)
     examiner.rules = msgspec.structs.replace(state.rules, comparison="paired")
     reports = []
     for name in (first, second):

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.ledger.store.sealed import Sealed
 from evalledger.ledger.store.store import Store
 from evalledger.ledger.store.writer import new_nonce
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
-from evalledger.schemas.entries import Score
+from evalledger.schemas.entries import OPERATOR, Score
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused, Unconfirmed
 from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.lifecycle.admission import admit_final_results, admit_scoring, rounded_summary
@@ -22,9 +23,11 @@ from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.record.artifacts import DATA, REPORT
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.tasks.registry import task_of
+from evalledger.verify.tasks.tables.task import VALUES_FILE
 lazy from evalledger.ledger.inputs.cards import read_contract
 lazy from evalledger.ledger.inputs.frozen import additions, frozen_changes
-lazy from evalledger.ledger.inputs.readers import looks_like_region_results
+lazy from evalledger.ledger.inputs.readers import looks_like_region_results, takes_records
+lazy from evalledger.ledger.inputs.records.settle import settled_values
 lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
 lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
 
@@ -89,7 +92,7 @@ def score_submissions(
     results: Mapping[str, PathLike] | None = None,
     allow_stale: bool = False,
 ) -> Scoring:
-    examiner = Examiner(state, store.material)
+    examiner = Examiner(state, store.material, writer_runner)
     final, notes = state.scores_are_final(time), unopened_notes(state)
     due = [
         _Job(submission=each, truth_version=version, attachments={})
@@ -108,7 +111,13 @@ def score_submissions(
     def compute(job: _Job) -> tuple[Sealed, Score]:
         submission, version = job.submission, job.truth_version
         with naming(submission):
-            report, attachments = examiner.compute_report(submission, version, final=final, attachments=job.attachments)
+            report, attachments = examiner.compute_report(
+                submission,
+                version,
+                final=final,
+                attachments=job.attachments,
+                tell=lambda told: notes.extend(f"{submission.name} failed: {each}" for each in told),
+            )
         files = {REPORT: encode_document(report), **{DATA + name: data for name, data in attachments.items()}}
         sealed, summary = store.seal(state, "report", files), summary_of(report)
         return sealed, Score(new_nonce(), submission.name, submission.index, version, final, summary, sealed.commitment)
@@ -201,6 +210,15 @@ def _with_region_results(
         label = submission.name if submission.replaced_by is None else f"{submission.name}@{submission.index}"
         label += "" if version == len(state.truths) else f"#{version}"
         predictions = examiner.predictions(submission)
+        if takes_records(state.rules):
+            # A file that the operator entered for a team is the team's own word.
+            values = predictions.files.data.get(VALUES_FILE) if version == 1 and submission.author == OPERATOR else None
+            values = settled_values(unused.pop(label), state.rules, examiner.items) if label in results else values
+            if values is None:
+                notes.append(f"No values for {label}. Give the judge's with: --results {label}=FILE")
+            else:
+                ready.append(_Job(submission=submission, truth_version=version, attachments={VALUES_FILE: values}))
+            continue
         data, file = None, label
         if label in results:
             file = str(unused.pop(label))

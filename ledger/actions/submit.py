@@ -18,7 +18,7 @@ from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import task_of
 lazy from evalledger.ledger.inputs.cards import LoadedCard
 lazy from evalledger.ledger.inputs.options import TableOptions, TableSource
-lazy from evalledger.ledger.inputs.readers import Prepared, prepare, require_scorable
+lazy from evalledger.ledger.inputs.readers import Prepared, prepare, require_scorable, takes_records
 lazy from evalledger.ledger.inputs.settled import Settled
 lazy from evalledger.ledger.inputs.submission_check import loaded_card
 lazy from evalledger.verify.tasks.external.scorer import check_region_results
@@ -106,7 +106,7 @@ def commit_prepared(
     data = StoredData(prepared.files, sealed.opening, store.vault)
     if failure is None:
         require_scorable(rules, items, data, truth=False)
-    if task_of(rules).recomputed == "aggregate" and (results := own_region_results(data)):
+    if task_of(rules).recomputed == "aggregate" and not takes_records(rules) and (results := own_region_results(data)):
         check_region_results(results, rules, items, model.card.name if model else None, next(iter(data)))
     if failure is None and (earlier := _same_as_current(store, rules.id, name, author, sealed)):
         store.check_head()

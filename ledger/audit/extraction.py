@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -11,6 +11,7 @@ from typing import IO
 import msgspec
 
 from evalledger.ledger.system.files import new_output_folder
+from evalledger.schemas.errors import CannotRun
 from evalledger.verify.audit.verdict import AuditedBenchmark
 from evalledger.verify.record.artifacts import DATA, Committed
 from evalledger.verify.results.examiner import Examiner
@@ -34,6 +35,8 @@ def _extract(benchmark: AuditedBenchmark, examiner: Examiner, out: Path) -> None
     folder, table = out / _UNFIT.sub("_", rules.id), table_task_of(rules)
     shutil.rmtree(folder, ignore_errors=True)  # a folder that changed under its audit is audited again
     _write(folder / "rules.json", _pretty(rules))
+    for name, text in examiner.task.documents(rules).items():
+        _write(folder / name, text.encode())
     truths = [examiner.truth(version) for version in range(1, len(state.truths) + 1)]
     for version, truth in enumerate(truths, 1):
         _copy(truth, examiner, folder / f"truth-{version}")
@@ -46,8 +49,12 @@ def _extract(benchmark: AuditedBenchmark, examiner: Examiner, out: Path) -> None
         if table and submission.scorable:
             _write(place / "predictions.csv", _rows(examiner, files.data, None))
         for version in range(1, len(truths) + 1):
-            if report := report_of(examiner, submission, version, benchmark.time):
-                _write(place / f"report-{version}.json", _pretty(report))
+            with suppress(CannotRun):  # the audit has said so
+                if report := report_of(examiner, submission, version, benchmark.time):
+                    _write(place / f"report-{version}.json", _pretty(report))
+            if table and (score := submission.score_for(version, True)):
+                for name, data in examiner.recorded_report(score.body).attachments.items():
+                    _write(place / f"report-{version}" / _UNFIT.sub("_", name), data)
 
 
 def _copy(files: Committed, examiner: Examiner, folder: Path) -> None:

@@ -9,6 +9,7 @@ from typing import IO
 
 from evalledger.commitments.receipts import is_receipt, parse_receipt
 from evalledger.ledger.inputs.trust_files import as_plain_text, load_trust, read_small
+from evalledger.ledger.scorers.runners import reader_runners
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas import bundle
@@ -53,12 +54,14 @@ def verify(
     home: PathLike | None = None,
     keep_reports: bool = False,
     extract: PathLike | None = None,
+    run_scorer: bool = False,
 ) -> Verdict:
     """Audit a ledger's folder (by default the nearest), a bundle, a receipt, a static site's folder or a URL.
 
     Damage is a verdict, not an exception. `BadInput` is raised only for the caller's own arguments.
     `frozen` is a folder with copies of the frozen files, `identity` the age key file for an auditor's bundle.
     `extract` is a new folder for the truth, predictions and reports that are public, made unless the audit fails.
+    `run_scorer` lets a scorer that declares dependencies run natively, in the sandbox.
     """
     trusted = load_trust(key=key, trust=trust, since=since, home=home)
 
@@ -69,7 +72,12 @@ def verify(
                 report("frozen-missing" if change.missing else "frozen-changed", change.message, file=change.path)
 
     with progress("Auditing") as advance:
-        options = AuditOptions(keep_reports=keep_reports, advance=advance, also=compare_frozen)
+        options = AuditOptions(
+            keep_reports=keep_reports,
+            advance=advance,
+            also=compare_frozen,
+            runners=reader_runners(run_native=run_scorer),
+        )
         if extract is None:
             return _audit_target(target, trusted, options, identity)
         with suppress(_Failed), extracting(Path(extract)) as read:

@@ -50,7 +50,7 @@ COMMANDS = {
     "Outside evidence": {"anchor": "anchor", "prove": "anchor", "witness": "witness", "monitor": "monitor"},
     "Take part over a network": {"serve": "serve", "keygen": "participate", "enrol": "cycle", "open": "participate"},
     "Keys and copies": {"key": "keys", "backup": "backup", "restore": "backup"},
-    "Without a ledger": {"cellreview": "cellreview", "scroliq": "scroliq", "schema": "inspect"},
+    "Without a ledger": {"cellreview": "cellreview", "scroliq": "scroliq", "scorer": "scorer", "schema": "inspect"},
 }
 _NAMES = {name for commands in COMMANDS.values() for name in commands}
 

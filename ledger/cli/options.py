@@ -48,6 +48,10 @@ AcceptLeaks = Annotated[
         help="Accept, on record, that the `ids`, their `order` or the `classes` give the truth away. Repeatable.",
     ),
 ]
+RunScorer = Annotated[
+    bool | None,
+    typer.Option("--run-scorer", help="Let the organiser's scorer run in the sandbox, if it declares dependencies."),
+]
 TrustFiles = Annotated[
     list[Path] | None,
     typer.Option("--trust", metavar="FILE", help="PEM roots of timestamp authorities, or a tlog-policy. Repeatable."),
@@ -94,16 +98,19 @@ class RemoteFlags:
     identity: Annotated[
         Path | None, _remote_option("Your private key. By default LEDGER_IDENTITY, or the one from keygen.", "FILE")
     ] = None
+    run_scorer: RunScorer = None
 
     def connect(self) -> Remote:
         if self.remote is None or self.key is None:
             remedy = "Get the key from the organiser, by another road than the server."
             raise BadInput(Problem("a server needs both --remote and --key", remedy=remedy))
-        return Remote(self.remote, self.key, identity=self.identity, passphrase=ask_passphrase)
+        return Remote(
+            self.remote, self.key, identity=self.identity, passphrase=ask_passphrase, run_scorer=bool(self.run_scorer)
+        )
 
     def or_local(self, folder: Path | None) -> Ledger | Remote:
         """The server if any of these flags is given, and otherwise the ledger in `folder`."""
-        if all(value is None for value in vars(self).values()):
+        if not self._given:
             return open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.")
         if folder is not None:
             raise BadInput("--ledger does not go with --remote, --key or --identity")
@@ -111,8 +118,12 @@ class RemoteFlags:
 
     def repeated(self, command: str) -> str:
         """A command to suggest, for the same ledger."""
-        flags = (f"--{name} {shlex.quote(str(value))}" for name, value in vars(self).items() if value is not None)
-        return " ".join([command, *flags])
+        flags = (f"--{name} {shlex.quote(str(value))}" for name, value in self._given.items())
+        return " ".join([command, *flags, *["--run-scorer"] * bool(self.run_scorer)])
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name in ("remote", "key", "identity") if (value := getattr(self, name)) is not None}
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ from evalledger.ledger.cli.setting_flags import SettingFlags
 from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.schemas.errors import BadInput, Problem
-from evalledger.verify.tasks.registry import task_label
+from evalledger.verify.tasks.registry import task_label, task_of
 lazy from evalledger.ledger.inputs.drafts import Draft
 
 
@@ -78,7 +78,7 @@ def publish(
 
 def _preview(draft: Draft) -> None:
     tell("This becomes public:")
-    task = {"task": task_label(draft.rules)} | draft.rules.task.settings
+    task = {"task": task_label(draft.rules)} | task_of(draft.rules).shown_settings(draft.rules)
     for key, value in (msgspec.to_builtins(draft.rules) | task).items():
         if value not in (None, {}) and key not in ("items", "item_count", "frozen", "development_truth"):
             text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
@@ -87,5 +87,7 @@ def _preview(draft: Draft) -> None:
         tell(f"  {'ids':<24}all {len(draft.items):,}, such as {', '.join(draft.items.ids[:3])}")
     for files in draft.file_lists:
         tell(f"  {'names, sizes and hashes':<24}of {counted(len(files), 'file')}, such as {files[0].path}")
+    for name, text in task_of(draft.rules).documents(draft.rules).items():
+        tell(f"  {name:<24}all {counted(len(text.splitlines()), 'line')} of it")
     if draft.manifest:
         tell(f"  {'manifest':<24}the file itself, byte for byte")

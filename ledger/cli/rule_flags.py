@@ -7,7 +7,7 @@ import typer
 
 from evalledger.ledger.inputs.times import parse_time
 from evalledger.schemas.errors import BadInput
-from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, ScorerKind, Split, Visibility
+from evalledger.schemas.manifest import Comparison, Enrolment, Feedback, Split, Visibility
 from evalledger.verify.tasks.registry import (
     offered_tasks,
 )
@@ -32,6 +32,19 @@ class ScoringFlags:
     task: Annotated[TaskName | None, _scoring("What is predicted.")] = None
     title: Annotated[str | None, _scoring("A title for people.", metavar="TEXT")] = None
     metric: Annotated[str | None, _scoring("The metric that ranks.", metavar="NAME")] = None
+    scorer: Annotated[
+        str | None,
+        _scoring(
+            "A Python file, a name that `ledger scorer` lists, or `external` for figures from elsewhere.",
+            metavar="FILE|NAME",
+        ),
+    ] = None
+    scorer_settings: Annotated[
+        list[str] | None, _scoring("Change one of the scorer's settings. Repeatable.", "--set", metavar="KEY=VALUE")
+    ] = None
+    higher_is_better: Annotated[
+        bool | None, _scoring("The direction of an external metric.", "--higher-is-better/--lower-is-better")
+    ] = None
     failure_value: Annotated[float | None, _scoring("What a missing or failed prediction scores.")] = None
     split: Annotated[
         Split | None,
@@ -45,9 +58,9 @@ class ScoringFlags:
 
     def manifest_keys(self) -> dict[str, Any]:
         keys = dict(vars(self))
-        keys["primary_metric"] = (
-            _given({"name": keys.pop("metric"), "failure_value": keys.pop("failure_value")}) or None
-        )
+        metric = {"name": keys.pop("metric")} | {key: keys.pop(key) for key in ("failure_value", "higher_is_better")}
+        keys["primary_metric"] = _given(metric) or None
+        keys["scorer_settings"] = _assignments(self.scorer_settings or []) or None
         return _given(keys)
 
 
@@ -78,10 +91,6 @@ class ChallengeFlags:
         list[str] | None, _challenge("Public truth to develop on. Repeatable.", metavar="ID=PATH")
     ] = None
     regions: Annotated[str | None, _regions("The regions' ids, in order.", metavar="A,B,...")] = None
-    scorer: Annotated[ScorerKind | None, _regions("Who scores each region.")] = None
-    higher_is_better: Annotated[
-        bool | None, _regions("The direction of an external metric.", "--higher-is-better/--lower-is-better")
-    ] = None
     max_prediction_components: Annotated[int | None, _regions("A gate for each of --regions.")] = None
     min_largest_component_fraction: Annotated[float | None, _regions("A gate for each of --regions.")] = None
 
@@ -98,9 +107,14 @@ class ChallengeFlags:
         parts = [part.partition("=") for part in self.development_truth or ()]
         keys["development_truth"] = [{"id": name, "path": path} for name, _, path in parts] or None
         keys["evaluation_data"] = self.evaluation_data or None
-        if (direction := keys.pop("higher_is_better")) is not None:
-            keys["primary_metric"] = keys.get("primary_metric", {}) | {"higher_is_better": direction}
         return _given(keys)
+
+
+def _assignments(texts: list[str]) -> dict[str, str]:
+    pairs = {key: value for key, equals, value in (text.partition("=") for text in texts) if equals}
+    if len(pairs) != len(texts):
+        raise BadInput("--set takes KEY=VALUE, once for each key")
+    return pairs
 
 
 def _split(text: str | None) -> list[str] | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalledger.ledger.cli.options import Folder, TrustFiles
+from evalledger.ledger.cli.options import Folder, RunScorer, TrustFiles
 from evalledger.ledger.present.terminal.output import Json, print_json
 from evalledger.ledger.present.terminal.standings import show_verdict
 from evalledger.ledger.system.files import new_output, require_new
@@ -45,6 +45,7 @@ def verify(
         Path | None,
         typer.Option(metavar="DIR", help="Also write the public truth, predictions and reports to this new folder."),
     ] = None,
+    run_scorer: RunScorer = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -63,6 +64,7 @@ def verify(
         identity=identity,
         keep_reports=html is not None,
         extract=extract,
+        run_scorer=bool(run_scorer),
     )
     if html:
         with new_output(html) as stream:

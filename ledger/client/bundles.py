@@ -19,6 +19,7 @@ from evalledger.verify.audit.verdict import Verdict
 from evalledger.verify.common.archives import Archive
 from evalledger.verify.results.standings import Leaderboard
 lazy from evalledger.verify.audit.entry import audit_bundle
+lazy from evalledger.verify.audit.steps import AuditOptions
 
 
 def leaderboard(connection: Connection, benchmark: str, *, trust: Iterable[PathLike] = ()) -> Leaderboard:
@@ -59,7 +60,7 @@ def _audited_bundle(
         if stream is None:
             raise connection.unknown(benchmark)
         connection.log.accept(BundleSource(Archive(stream)).checkpoint(), at_least)
-        verdict = audit_bundle(stream, trust)
+        verdict = audit_bundle(stream, trust, AuditOptions(runners=connection.runners))
         if verdict.status == "fail":
             message = f"the bundle fails its audit: [{verdict.findings[0].code}] {verdict.findings[0].message}"
             command = shlex.join(["ledger", "verify", connection.url, "--key", connection.key])

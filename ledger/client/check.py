@@ -30,7 +30,9 @@ def check(
     """
     shown = connection.shown(benchmark)
     state, roots = shown.state, [Path(root or ".")]
-    checked = check_against(state, connection.material(state), roots, predictions, model, table, allow_missing)
+    checked = check_against(
+        state, connection.material(state), roots, predictions, model, connection.reading(table), allow_missing
+    )
     if predictions is not None:
         obstacles = list(_obstacles(connection, shown, checked.notes))
         checked.notes += obstacles
@@ -41,7 +43,9 @@ def check(
 def sample(connection: Connection, benchmark: str, *, probabilities: bool = False) -> dict[str, bytes]:
     """A submission template, as files by name."""
     state = connection.shown(benchmark).state
-    return sample_submission(state.rules, connection.items(state), probabilities=probabilities)
+    return sample_submission(
+        state.rules, connection.items(state), probabilities=probabilities, table=connection.reading(None)
+    )
 
 
 def _obstacles(connection: Connection, shown: Shown, notes: list[str]) -> Iterator[str]:

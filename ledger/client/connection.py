@@ -1,5 +1,6 @@
 """A connection to a served ledger, which proves every entry that it reads under the organiser's key."""
 
+import dataclasses
 import shlex
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,9 +18,11 @@ from evalledger.commitments.receipts import Receipt
 from evalledger.commitments.signing_keys import SigningKey
 from evalledger.ledger.client.checkpoint_follower import FollowedLog
 from evalledger.ledger.inputs.names import require_name
+from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.trust_files import load_keys
 from evalledger.ledger.net.tiles import Survey
 from evalledger.ledger.net.transport import MAX_DOCUMENT_BYTES, MAX_SMALL_BYTES, Transport, decoded
+from evalledger.ledger.scorers.runners import reader_runners
 from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.identity import identity_path, read_identity
 from evalledger.ledger.store.keyring import AskPassphrase
@@ -54,14 +57,25 @@ class Connection:
     """The transport, the followed log and the participant's identity. Every remote action is a function over one."""
 
     def __init__(
-        self, url: str, key: PathLike, identity: PathLike | None, home: PathLike | None, passphrase: AskPassphrase
+        self,
+        url: str,
+        key: PathLike,
+        identity: PathLike | None,
+        home: PathLike | None,
+        passphrase: AskPassphrase,
+        run_scorer: bool = False,
     ) -> None:
+        self.runners = reader_runners(run_native=run_scorer)
         self.home = state_folder(home)
         self._identity, self._passphrase = identity, passphrase
         self.trusted = load_keys(key)[0]
         self.url, self.key = url, str(key)
         self.transport = Transport(url)
         self.log = FollowedLog(self.transport, self.trusted, self.home)
+
+    def reading(self, table: TableOptions | None) -> TableOptions:
+        """The options for reading a file here, where the benchmark's scorer is a stranger's code."""
+        return dataclasses.replace(table or TableOptions(), runners=self.runners)
 
     def command(self, words: str) -> str:
         """A command to suggest, for this server and identity."""

@@ -19,6 +19,7 @@ class Remote:
 
     Nothing the server sends is used unless it is proven under `key`, in the one history that this machine has seen.
     Use one object per thread. Its methods are named as those of `Ledger`.
+    `run_scorer` lets a scorer that declares dependencies run here, in the sandbox.
     """
 
     _TARGET = "connection"
@@ -31,8 +32,9 @@ class Remote:
         identity: PathLike | None = None,
         home: PathLike | None = None,
         passphrase: AskPassphrase = passphrase_from_environment,
+        run_scorer: bool = False,
     ) -> None:
-        self.connection = Connection(url, key, identity, home, passphrase)
+        self.connection = Connection(url, key, identity, home, passphrase, run_scorer)
 
     def __enter__(self) -> Self:
         return self

@@ -62,7 +62,7 @@ def commit_predictions(
         raise BadInput("--hash-only is for predictions made on time, so it does not go with --late")
     author, state = connection.author, connection.shown(benchmark).state
     items, card, outbox = connection.items(state), loaded_card(model), open_outbox(connection, state)
-    preparation = prepared_predictions(state.rules, items, predictions, card, table, allow_missing)
+    preparation = prepared_predictions(state.rules, items, predictions, card, connection.reading(table), allow_missing)
     with preparation as prepared, outbox.locked():
         shown = connection.shown(benchmark, name, author)
         notes = [*prepared.notes, *collect_receipts(connection, shown.state, outbox)]
@@ -137,7 +137,9 @@ def _new_request(
         raise for_participant(refusal) from None
     commitment, opening = seal_files(outbox.shelf, files, state, "predictions", author)
     _require_uploadable(opening, shown)
-    require_scorable(state.rules, items, StoredData(files, opening, outbox.shelf), truth=False)
+    require_scorable(
+        state.rules, items, StoredData(files, opening, outbox.shelf), truth=False, runners=connection.runners
+    )
     publication, sequence = state.publication_hash, state.sequences.get(author, 0) + 1
     message = submission_message(
         publication=publication, name=name, author=author, sequence=sequence, commitment=commitment, hash_only=hash_only

@@ -20,13 +20,25 @@ from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.common.json_input import convert_contract, parse_document
-from evalledger.verify.lifecycle.manifest import resolve
+from evalledger.verify.lifecycle.manifest import contradictions, resolve
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.registry import columns_of, manifest_type, offered_tasks, table_task_of, task_named
+from evalledger.verify.tasks.registry import (
+    columns_of,
+    manifest_type,
+    offered_tasks,
+    table_task_of,
+    task_named,
+    task_of,
+    with_implied_task,
+)
+from evalledger.verify.tasks.scorer.records import RecordTask
+lazy from evalledger.ledger.inputs.records.items import read_record_items
+lazy from evalledger.ledger.inputs.records.scorer_files import ChosenScorer, choose_scorer
 lazy from evalledger.ledger.inputs.tables import ItemList, read_items
 lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
 lazy from evalledger.ledger.inputs.tables.orders import public_listings
 lazy from evalledger.ledger.inputs.tables.row_pairs import index_of
+lazy from evalledger.verify.tasks.scorer.program import Program
 
 ManifestSource = BaseManifest | Mapping[str, Any] | PathLike
 
@@ -60,12 +72,18 @@ def draft(
     data, file, base = (read_contract(path), str(path), path.parent) if path else (None, None, Path())
     document = parse_document(data, file) if data is not None else msgspec.to_builtins(source, enc_hook=_plain)
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
+    document = with_implied_task(document)
+    chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
+    if chosen and chosen.program.contract.sparse:
+        document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
         document = _implied_task(metric.get("name")) | document
-        document["primary_metric"] = _default_metric(document.get("task")) | metric
+        document["primary_metric"] = _default_metric(document.get("task"), chosen) | metric
     manifest = convert_contract(document, manifest_type(), file)
     notes: list[str] = []
-    listed, table_read = _read_items(manifest, items, base, table or TableOptions(), notes, file)
+    listed, table_read = _read_items(
+        manifest, items, base, table or TableOptions(), notes, file, chosen and chosen.program
+    )
     secret = table_read.source if table_read and table_read.holds_truth and manifest.visibility != "public" else None
     frozen = _freeze([*(base / each for each in manifest.freeze or ()), *map(Path, freeze)], project, notes)
     parts = {part.id: _freeze([base / part.path], project, notes) for part in manifest.development_truth or ()}
@@ -82,11 +100,32 @@ def draft(
         frozen=_name_of(frozen) if frozen else None,
         development_truth={part: _name_of(files) for part, files in parts.items()},
         file=file,
+        derived=chosen and chosen.settings,
     )
+    if data is not None:
+        _require_faithful(with_implied_task(parse_document(data, file)), rules, file)
+    notes += filter(None, [task_of(rules).summary(rules)])
     drafted = Draft(rules, listed, data, file_lists, notes)
     if table_task_of(rules):
         _require_no_leak(drafted, table_read, project)
     return drafted
+
+
+def scorer_of(document: Any, base: Path) -> ChosenScorer | None:
+    """The scorer file that a manifest, as JSON, names. What is wrong with the keys is for its validation to say."""
+    if not (isinstance(document, dict) and isinstance(scorer := document.get("scorer"), str)):
+        return None
+    given = document.get("scorer_settings")
+    is_file = scorer not in ("builtin", "external") and isinstance(given, dict | None)
+    return choose_scorer(scorer, given, base) if is_file else None
+
+
+def _require_faithful(document: Any, rules: Rules, file: str | None) -> None:
+    """The manifest is published as it is, and an audit holds it, without the flags, against the rules."""
+    convert_contract(document, manifest_type(), file)
+    remedy = "Write the value as the rules will hold it, such as a number without quotes."
+    if keys := list(contradictions(document, rules)):
+        raise BadInput(Problem("would differ from the rules", file, path=f"$.{key}", remedy=remedy) for key in keys)
 
 
 def _require_no_leak(drafted: Draft, table: ItemList | None, project: Path) -> None:
@@ -129,8 +168,10 @@ def _implied_task(metric: Any) -> dict[str, str]:
     return {"task": names[0]} if len(names) == 1 else {}
 
 
-def _default_metric(task: Any) -> dict[str, str]:
+def _default_metric(task: Any, chosen: ChosenScorer | None) -> dict[str, str]:
     """Lets `--failure-value` stand without `--metric`."""
+    if chosen:
+        return {"name": next(iter(chosen.program.contract.metrics))}
     return next(({"name": name} for each in offered_tasks() if each.name == task for name in each.metrics), {})
 
 
@@ -141,6 +182,7 @@ def _read_items(
     table: TableOptions,
     notes: list[str],
     file: str | None,
+    program: Program | None,
 ) -> tuple[Items, ItemList | None]:
     """The items, and the table that they came from, if any. Fills in the classes and the columns' names."""
     if given is not None and manifest.items is not None:
@@ -162,11 +204,12 @@ def _read_items(
         return Items(b""), None
     classes = getattr(manifest, "classes", None)
     stated = msgspec.structs.asdict(manifest)
-    found = (
-        source
-        if isinstance(source, ItemList)
-        else read_items(source, table, task=task, classes=classes, settings=stated)
-    )
+    if isinstance(source, ItemList):
+        found = source
+    elif isinstance(task, RecordTask):
+        found = read_record_items(source, table, stated, program)
+    else:
+        found = read_items(source, table, task=task, classes=classes, settings=stated)
     for key, value in found.settings.items():
         if stated[key] is None:
             msgspec.structs.force_setattr(manifest, key, value)

@@ -1,11 +1,12 @@
 """The options for reading a table. Cheap to import."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 lazy from evalledger.ledger.inputs.tables.table import Table
+lazy from evalledger.verify.tasks.scorer.program import RunnerFor
 
 
 class ArrayLike(Protocol):
@@ -15,7 +16,7 @@ class ArrayLike(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-type TableSource = str | os.PathLike[str] | ArrayLike | Mapping[str, Any] | "Table"
+type TableSource = str | os.PathLike[str] | ArrayLike | Mapping[str, Any] | Sequence[Any] | "Table"
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,5 @@ class TableOptions:
     """Lets rows that have no ids pair with the items by position."""
     probability_of: str | None = None
     """Which of two classes a lone column of probabilities or scores is for."""
+    runners: RunnerFor | None = None
+    """What runs the benchmark's scorer file, if that is not the user's own."""

@@ -10,6 +10,7 @@ from evalledger.ledger.inputs.cards import LoadedCard, read_contract
 from evalledger.ledger.inputs.folders import unpacked
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.schemas.models import Declaration, RunReceipt
 from evalledger.schemas.report import Preflight
@@ -19,8 +20,10 @@ from evalledger.verify.results.examiner import encode_document, model_reasons, p
 from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
+lazy from evalledger.ledger.inputs.records.settle import settle_record_predictions, settle_record_truth
 lazy from evalledger.ledger.inputs.regions import settle_region_predictions, settle_region_truth
 lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
+lazy from evalledger.verify.tasks.scorer.program import RunnerFor
 
 
 @dataclass
@@ -38,7 +41,9 @@ def settled_truth(
     source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, correction: bool = False
 ) -> Iterator[Settled]:
     """Raises `BadInput` with every problem. Files unpacked from a zip last as long as the block."""
-    if table_task_of(rules):
+    if takes_records(rules):
+        yield settle_record_truth(source, rules, items, table or TableOptions(), correction=correction)
+    elif table_task_of(rules):
         yield settle_truth(source, rules, items, table or TableOptions(), correction=correction)
     else:
         with _settled_files(source, rules, items, truth=True) as settled:
@@ -54,7 +59,13 @@ def settled_predictions(
         with _settled_files(source, rules, items, truth=False) as settled:
             yield settled
         return
-    yield settle_predictions(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
+    settle = settle_record_predictions if takes_records(rules) else settle_predictions
+    yield settle(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
+
+
+def takes_records(rules: Rules) -> bool:
+    task = table_task_of(rules)
+    return task is not None and task.columns(rules).records
 
 
 def prepare(
@@ -75,10 +86,12 @@ def prepare(
     return prepared
 
 
-def require_scorable(rules: Rules, items: Items, data: Files, *, truth: bool) -> None:
+def require_scorable(
+    rules: Rules, items: Items, data: Files, *, truth: bool, runners: RunnerFor = writer_runner
+) -> None:
     """Put the auditor's own check before the commitment, since a FAIL on the record is for ever."""
     if task_of(rules).is_scored:
-        task = task_of(rules)
+        task = task_of(rules).with_runners(runners)
         try:
             (task.scorer if truth else task.check_predictions)(rules, items, data)
         except Malformed as error:

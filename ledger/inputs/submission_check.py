@@ -9,7 +9,7 @@ import msgspec
 from evalledger.ledger.inputs.cards import LoadedCard, read_card
 from evalledger.ledger.inputs.frozen import Change
 from evalledger.ledger.inputs.options import TableOptions, TableSource
-from evalledger.ledger.inputs.readers import prepare, settled_predictions
+from evalledger.ledger.inputs.readers import prepare, settled_predictions, takes_records
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.errors import BadInput, Problem
@@ -17,6 +17,7 @@ from evalledger.schemas.report import Preflight
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import table_task_of, task_of
+lazy from evalledger.ledger.inputs.records.template import record_template
 lazy from evalledger.ledger.inputs.tables import sample_csv
 
 
@@ -68,7 +69,11 @@ def check_submission(
     return Checked(rules.id, not prepared.bars, len(items), prepared.bars, prepared.preflight, prepared.notes)
 
 
-def sample_submission(rules: Rules, items: Items, *, probabilities: bool = False) -> dict[str, bytes]:
+def sample_submission(
+    rules: Rules, items: Items, *, probabilities: bool = False, table: TableOptions | None = None
+) -> dict[str, bytes]:
+    if takes_records(rules):
+        return record_template(rules, items, table or TableOptions())
     if table_task_of(rules):
         return {"predictions.csv": sample_csv(rules, items, probabilities=probabilities)}
     return task_of(rules).template(rules, items)

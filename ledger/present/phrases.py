@@ -25,6 +25,8 @@ REASONS = {
     "model-card": "no model card that passes preflight, or stale provenance",
     "undefined": "the metric is undefined",
     "no-model-card": "the benchmark requires a model card",
+    "scorer-failed": "the scorer fails on these predictions",
+    "scorer-stopped": "the scorer was stopped on these predictions",
     "stale-provenance": "the region results do not repeat the card's hashes",
 }
 

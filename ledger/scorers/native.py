@@ -15,8 +15,8 @@ from packaging.utils import canonicalize_name
 
 from evalledger.ledger.sandbox.bubblewrap import OUTPUT, find_bubblewrap
 from evalledger.ledger.sandbox.hidden_files import Secrets
-from evalledger.ledger.sandbox.runner import Job, run_job
 from evalledger.ledger.sandbox.limits import Failure, Limits
+from evalledger.ledger.sandbox.runner import Job, run_job
 from evalledger.ledger.sandbox.runtime import Mounts, survey_runtime
 from evalledger.schemas.errors import Refused
 from evalledger.verify.tasks.scorer.program import Fault, ScorerError, Stopped

@@ -1,7 +1,9 @@
 """Chooses the runner for a scorer. Importing this loads neither wasmtime nor the sandbox."""
 
+from functools import partial
+
 from evalledger.schemas.errors import Refused
-from evalledger.verify.tasks.scorer.program import Runner, dependencies
+from evalledger.verify.tasks.scorer.program import Runner, RunnerFor, dependencies
 lazy from evalledger.ledger.sandbox.hidden_files import Secrets
 lazy from evalledger.ledger.scorers.native import NativeRunner
 lazy from evalledger.ledger.scorers.wasm import GuestRunner
@@ -25,3 +27,8 @@ def audit_runner(source: str, *, run_native: bool = False) -> Runner:
         message = "the scorer declares dependencies, so it can only run natively"
         raise Refused("native-scorer", message, "Pass --run-scorer to run it in the sandbox.")
     return NativeRunner(requirements, margin=AUDIT_MARGIN)
+
+
+def reader_runners(*, run_native: bool | None = False) -> RunnerFor:
+    """`audit_runner` with the reader's choice made."""
+    return partial(audit_runner, run_native=bool(run_native))

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from evalledger.commitments.salted import commitment_to
 from evalledger.ledger.net.upload_limits import MAX_OPENING_BYTES, oversize
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.ledger.server.rejections import Rejection, too_large, unavailable
 from evalledger.ledger.store.shelves import LocalArtifacts, Shelf, Shelves
 from evalledger.ledger.store.store import Store
@@ -52,7 +53,7 @@ class Upload:
         body = Submission("", "", self._author, 1, self._commitment, False, None, False, None)
         submission = SubmissionState.of(Entry(0, "", b"", body))
         try:
-            Examiner(state, Shelves(self, store.public)).check_predictions(submission)
+            Examiner(state, Shelves(self, store.public), writer_runner).check_predictions(submission)
         except Malformed as error:
             raise Rejection(422, "predictions-malformed", str(error)) from error
         if not isinstance(store.vault.artifacts, LocalArtifacts):

@@ -9,6 +9,7 @@ from evalledger.commitments import dsse
 from evalledger.commitments.canonical import canonical_json
 from evalledger.commitments.checkpoints import Checkpoint
 from evalledger.commitments.digests import chunks
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.ledger.store.clock import timeline_for
 from evalledger.ledger.store.database import Database
 from evalledger.ledger.store.store import Store
@@ -47,7 +48,7 @@ def write_bundle(
     database, rules, subject = store.database, state.rules, subject_of(state.rules.id)
     require_signed(database, subject, state.reveal or state.publication)
     signer = store.keyring.signer(store.keys[-1])
-    examiner, time = Examiner(state, material), database.last_time(timeline_for(state))
+    examiner, time = Examiner(state, material, writer_runner), database.last_time(timeline_for(state))
     opened = state.is_public or audience == "auditor"
     standings = leaderboard(state, results_of(examiner, time, opened=opened), time=time).published()
     artifacts = {digest.sha256: digest for digest in state.published_artifacts()}

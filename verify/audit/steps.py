@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.schemas.entries import LEDGER_SUBJECT
 from evalledger.schemas.errors import Unsupported
 from evalledger.verify.audit.anchors import AnchorAudit
@@ -18,6 +17,7 @@ from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
 from evalledger.verify.record.artifacts import Material
 from evalledger.verify.results.examiner import Examiner
+from evalledger.verify.tasks.scorer.program import RunnerFor
 
 
 class Source(Material, Protocol):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.commitments.canonical import as_record, parse_json
 from evalledger.schemas.entries import OPERATOR, Score, Summary
 from evalledger.schemas.errors import BadInput, Malformed
@@ -33,6 +32,7 @@ from evalledger.verify.results.preflight import parse_card, preflight, provenanc
 from evalledger.verify.tasks.interface import Candidate, Files, Scorer, Task
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import task_label, task_of
+from evalledger.verify.tasks.scorer.program import RunnerFor
 
 REGION_RESULTS = "region_results.json"
 MAX_DECLARATION_BYTES = 1 << 16
@@ -139,7 +139,13 @@ class Examiner:
         return FullReport(decode_report(files), dict(files.data))
 
     def compute_report(
-        self, submission: SubmissionState, truth_version: int, *, final: bool, attachments: Files | None = None, tell: Callable[[list[str]], None] | None = None
+        self,
+        submission: SubmissionState,
+        truth_version: int,
+        *,
+        final: bool,
+        attachments: Files | None = None,
+        tell: Callable[[list[str]], None] | None = None,
     ) -> FullReport:
         """`tell` is given the scorer's notes, which may quote the truth."""
         attachments = attachments or {}

@@ -7,8 +7,6 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from evalledger.verify.tasks.scorer.judged import Judged
-from evalledger.verify.tasks.scorer.task import ScorerTask
 from evalledger.schemas.errors import Unsupported
 from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.v2.rules import Rules
@@ -21,6 +19,8 @@ from evalledger.verify.tasks.masks.task import Masks
 from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
 from evalledger.verify.tasks.regression.task import Regression
+from evalledger.verify.tasks.scorer.judged import Judged
+from evalledger.verify.tasks.scorer.task import ScorerTask
 from evalledger.verify.tasks.segmentation.task import Segmentation
 from evalledger.verify.tasks.tables.task import Columns, TableTask
 
@@ -64,8 +64,8 @@ def offered_tasks() -> list[Task]:
 
 def with_implied_task(document: Any) -> Any:
     """A manifest, as JSON, with the task that its key `scorer` implies if it names none."""
-    if isinstance(document, dict) and isinstance(scorer := document.get("scorer"), str) and "regions" not in document:
-        return {"task": task.name for task in offered_tasks() if task.is_chosen_by(scorer)} | document
+    if isinstance(document, dict) and (scorer := document.get("scorer")) and "regions" not in document:
+        return {"task": task.name for task in offered_tasks() if task.is_chosen_by(str(scorer))} | document
     return document
 
 

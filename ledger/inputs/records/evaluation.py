@@ -1,8 +1,11 @@
 """Reads a truth and its predictions as records, before any rules exist, for `evaluate`."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from evalledger.ledger.inputs.drafts import Draft, draft, scorer_of
 from evalledger.ledger.inputs.options import TableOptions, TableSource
@@ -24,11 +27,12 @@ def read_records(
     advance: Advance,
 ) -> tuple[Draft, Settled, dict[str, Settled]]:
     """As `read_tables`. A scorer file is tried on every model, so that its errors come before anything is written."""
-    chosen = scorer_of(settings, Path())
+    chosen = scorer_of(msgspec.to_builtins(settings, enc_hook=os.fspath), Path())
     records = load_truth(truth, options, settings, chosen and chosen.program, optional=False)
     manifest = {"id": "evaluation", "task": settings["task"], "visibility": "public"}
     drafted = draft(manifest, project=Path.cwd(), items=items_of(records), additions=settings)
     rules, items = drafted.rules, drafted.items
+    advance(1)
     settled_truth = settle_record_truth(records, rules, items, options, trial=False)
     task, scorer = record_task(rules, options), None
     if chosen and not allow_missing:

@@ -41,7 +41,12 @@ class Source:
 
 
 def load_source(
-    source: TableSource, role: Role, options: TableOptions, known: Known | None, program: Program | None, asked: list[str]
+    source: TableSource,
+    role: Role,
+    options: TableOptions,
+    known: Known | None,
+    program: Program | None,
+    asked: list[str],
 ) -> Source:
     """`asked` are the names of columns that will be looked for, which may lead into an object, as `doc.answer` does."""
     file = None
@@ -121,7 +126,9 @@ def _of_document(document: Any, file: str | None, asked: list[str]) -> Source:
         are_rows = document and all(isinstance(each, Mapping) for each in document)
         return _of_rows(document, file, asked) if are_rows else _of_lines(list(document), file, None)
     if not isinstance(document, Mapping):
-        raise BadInput(Problem("holds no records", file, remedy="Give a list of objects, or an object of answers by id."))
+        raise BadInput(
+            Problem("holds no records", file, remedy="Give a list of objects, or an object of answers by id.")
+        )
     names = {"id", *map(header_key, asked)}
     if all(map(_is_column, document.values())) and any(header_key(str(key)) in names for key in document):
         if len(set(map(len, document.values()))) > 1:
@@ -165,7 +172,9 @@ def _of_rows(rows: Sequence[Mapping[Any, Any]], file: str | None, asked: list[st
             values = [each.get(part) if isinstance(each, Mapping) else None for each in values]
         return values
 
-    inner = [name for name in dict.fromkeys(asked) if name not in keys and any(each is not None for each in cells(name))]
+    inner = [
+        name for name in dict.fromkeys(asked) if name not in keys and any(each is not None for each in cells(name))
+    ]
     table = Table(file, [_column(name, cells(name)) for name in (*keys, *inner)])
     return Source(table=table, cells=lambda column: cells(column.name))
 

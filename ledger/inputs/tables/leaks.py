@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.arrays import CODES, FLAGS, decode_array
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import columns_of, table_task_of
+from evalledger.verify.tasks.tables.records import as_text
 
 MIN_ORDERED_ITEMS = 30
 
@@ -33,6 +35,8 @@ _SAME_WORDS_KAPPA = 0.8
 _TREND = 0.95
 _TREND_SIGMAS = 5
 _IDS_COMPARED = 6_000
+_ANSWERS_COMPARED = 1_000
+_ANSWER_CHARACTERS = 200
 _SPELLED_SHARE = 0.2
 _NEARLY_ALL = 0.9
 _IDS_TO_RULE_OUT_CHANCE = 8
@@ -46,7 +50,7 @@ _NUMBER = re.compile(r"(?<![0-9])(?=([0-9]+)(\.[0-9]+)?)")
 _REMEDIES: dict[Leak, str] = {
     "ids": "Rename the items at random",
     "order": "Shuffle the items before you number or list them",
-    "classes": "List every possible class with --classes, or seal free text with --task none",
+    "classes": "List every possible class with --classes, or score free text with --scorer answers",
 }
 
 
@@ -68,12 +72,26 @@ class Truth:
             return decode_array(data, dtype, (len(items), *width), name) if isinstance(data, bytes) else None
 
         columns = columns_of(rules)
+        if columns.records and isinstance(data := files[columns.answers[0]], bytes):
+            return cls.of_records(index_of(items).ids, msgspec.json.decode(data), column("group.npy", CODES))
         answers = column(*columns.answers, *([len(columns.targets)] if columns.targets else []))
         if answers is not None and columns.targets:
             answers = answers[:, 0]
         truth = cls(index_of(items).ids, columns.classes, answers, column("group.npy", CODES))
         absent = [flags for name in ("excluded.npy", "unscored.npy") if (flags := column(name, FLAGS)) is not None]
         return truth.only(~np.logical_or.reduce(absent)) if absent else truth
+
+    @classmethod
+    def of_records(cls, ids: pl.Series, answers: list[Any], groups: NDArray[Any] | None) -> Truth:
+        """Each distinct answer is taken as a class. Of a list it has the first, and of many classes a sample."""
+        texts = [as_text(each[0] if each and isinstance(each, list) else each) for each in answers]
+        rows = np.flatnonzero([each is not None for each in texts])
+        if len(set(texts)) > _ANSWERS_COMPARED:
+            rows = rows[:: -(len(rows) // -_ANSWERS_COMPARED)]
+        kept = [(texts[row] or "")[:_ANSWER_CHARACTERS] for row in rows.tolist()]
+        codes = {text: code for code, text in enumerate(dict.fromkeys(kept))}
+        found = np.array([codes[text] for text in kept], np.int32)
+        return cls(ids.gather(rows), list(codes), found, None if groups is None else groups[rows])
 
     def only(self, kept: NDArray[np.bool_]) -> Truth:
         answers, groups = (None if column is None else column[kept] for column in (self.answers, self.groups))

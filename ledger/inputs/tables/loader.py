@@ -54,7 +54,7 @@ def load_table(source: TableSource, options: TableOptions, known: Known | None =
 def _load(source: TableSource, options: TableOptions, known: Known | None) -> Table:
     if isinstance(source, str | os.PathLike):
         file = file_in_folder(os.fspath(source)) if os.path.isdir(source) else os.fspath(source)
-        data = _read_file(file)
+        data = read_file(file)
         with ThreadPoolExecutor(1) as pool:
             digest = pool.submit(digest_of, data)
             return replace(_parse(data, file, options, known), source=digest.result())
@@ -73,7 +73,7 @@ def _load(source: TableSource, options: TableOptions, known: Known | None) -> Ta
     raise BadInput(Problem(f"a {type(source).__name__} is not a table", remedy=remedy))
 
 
-def _read_file(file: str) -> bytes:
+def read_file(file: str) -> bytes:
     try:
         with open(file, "rb") as stream:
             if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:

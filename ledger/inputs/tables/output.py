@@ -14,15 +14,17 @@ from evalledger.verify.tasks.arrays import CODES, FLAGS, VALUES, decode_array
 from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import columns_of
+from evalledger.verify.tasks.tables.records import as_text, read_array
+from evalledger.verify.tasks.tables.task import ANSWERS
 
 _OWN_COLUMNS = frozenset(["label", "missing", "excluded", "group", "region", "split", "weight", "subtask", "unscored"])
 
 
-def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> bytes:
+def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False, answers: Sequence[str] = ()) -> bytes:
     """Every id with empty cells to fill in. Rules that need probabilities get their columns unasked."""
     columns = columns_of(rules)
     wanted = columns.classes and (probabilities or columns.probabilities_needed_by)
-    names = _probability_names(columns.classes or []) if wanted else columns.targets or ["prediction"]
+    names = _probability_names(columns.classes or []) if wanted else columns.targets or answers or ["prediction"]
     key = columns.id_columns or []
     frame = key_cells(index_of(items).ids, key if len(key) > 1 else ["id"])
     return spreadsheet_csv(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names))
@@ -37,6 +39,8 @@ def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Fil
         return pl.Series(decode_array(files[name], dtype, (count,), name))
 
     def values(files: Files, name: str) -> dict[str, pl.Series]:
+        if ANSWERS in files:
+            return {name: pl.Series(list(map(as_text, read_array(files, ANSWERS, count))), dtype=pl.String)}
         if not targets:
             return {name: array(files, "value.npy", VALUES)}
         matrix = decode_array(files["value.npy"], VALUES, (count, len(targets)), "value.npy")

@@ -15,7 +15,7 @@ def summary(table: Table, ids: Column | None, used: Mapping[str, Sequence[Column
     sources = ", ".join(f"{what} from {_names(columns)}" for what, columns in read.items() if columns)
     taken = {column.name for columns in read.values() for column in columns}
     unused = [each for each in without(table.columns, [ids]) if each.name not in taken and not is_unnamed(each.name)]
-    parts = [f"Read {sources}", *["no header"] * (not table.has_header), *facts]
+    parts = [f"Read {sources or 'a line for each item'}", *["no header"] * (not table.has_header), *facts]
     return "; ".join([*parts, *[f"not used: {_names(unused)}"] * bool(unused)]) + "."
 
 

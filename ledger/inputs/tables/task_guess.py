@@ -12,6 +12,7 @@ from evalledger.ledger.inputs.tables.items import stated_columns
 from evalledger.ledger.inputs.tables.numbers import parse_numbers
 from evalledger.ledger.inputs.tables.table import Column, Table
 from evalledger.verify.tasks.registry import offered_tasks
+from evalledger.verify.tasks.scorer.records import RecordTask
 from evalledger.verify.tasks.tables.task import TableTask
 
 _FEW_CLASSES = 20
@@ -21,7 +22,7 @@ def guess_task(table: Table, options: TableOptions, settings: Mapping[str, Any] 
     """The only task that has the metric and settings asked for, or else the one that the truth looks like."""
     metric = settings.get("primary_metric")
     name = metric.get("name") if isinstance(metric, Mapping) else getattr(metric, "name", None)
-    tasks = [task for task in offered_tasks() if isinstance(task, TableTask)]
+    tasks = [task for task in offered_tasks() if isinstance(task, TableTask) and not isinstance(task, RecordTask)]
     tasks = [task for task in tasks if isinstance(name, str) and name in task.metrics] or tasks
     for key in settings:
         tasks = [task for task in tasks if key in task.settings.__struct_fields__] or tasks

@@ -1,6 +1,7 @@
 """Settles a table of truth."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -30,14 +31,32 @@ from evalledger.verify.tasks.tables.task import Columns
 MAX_PARTS = 10_000
 
 
+class FoundRecords(Protocol):
+    """Ids and answers that the reader of records has found in a table."""
+
+    @property
+    def ids(self) -> Column | None: ...
+
+    @property
+    def columns(self) -> list[Column]: ...
+
+    def encoded(self, rows: Rows) -> bytes: ...
+
+
 def settle_truth(
-    source: TableSource, rules: Rules, items: Items, options: TableOptions, *, correction: bool = False
+    source: TableSource,
+    rules: Rules,
+    items: Items,
+    options: TableOptions,
+    *,
+    correction: bool = False,
+    records: FoundRecords | None = None,
 ) -> Settled:
     """A correction may leave items out, which excludes them from every score."""
     known = known_from(rules, items, options)
     whole, wanted = load_table(source, options, known), known.columns
     findings = Findings(whole)
-    ids = find_ids(whole, options, known)
+    ids = records.ids if records else find_ids(whole, options, known)
     rows: Rows = np.full(len(items), ABSENT)
     with findings.step():
         rows = pair_rows(ids, items, options, findings, reordered=wanted.items_reordered)
@@ -50,9 +69,10 @@ def settle_truth(
 
     used: dict[str, list[Column]] = {}
     with findings.step():
-        answers = require_answers(whole, LABEL if wanted.classes else VALUE, options, ids, wanted).columns
-        used["labels" if wanted.classes else "values"] = answers
-        is_forecast, numeric = rules.prospective or wanted.levels is not None, not wanted.classes
+        role, paired = LABEL if wanted.classes else VALUE, rows
+        answers = records.columns if records else require_answers(whole, role, options, ids, wanted).columns
+        used["answers" if records else "labels" if wanted.classes else "values"] = answers
+        is_forecast, numeric = rules.prospective or wanted.levels is not None, not (wanted.classes or records)
         unscored = unscored_rows(whole, answers, options, wanted, is_forecast=is_forecast, numeric=numeric)
         if unscored is not None and rules.rules_version > 1:
             if unscored.all():
@@ -61,7 +81,10 @@ def settle_truth(
             files["unscored.npy"] = encode_array(flags := in_item_order(unscored.to_numpy(), rows), FLAGS)
             rows = np.where(flags | excluded, ABSENT, np.searchsorted(kept, rows))
             findings, answers = findings.only(kept), [column.take(kept) for column in answers]
-        files[wanted.answers[0]] = _answer_file(answers, rows, wanted, options, findings)
+        if records:
+            files[wanted.answers[0]] = records.encoded(np.where(rows == ABSENT, ABSENT, paired))
+        else:
+            files[wanted.answers[0]] = _answer_file(answers, rows, wanted, options, findings)
 
     table, counted = findings.table, len(findings.table)
     with findings.step():

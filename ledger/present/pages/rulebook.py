@@ -34,10 +34,14 @@ def is_bootstrapped(rules: Rules) -> bool:
 def terms(rules: Rules) -> list[tuple[str, str | list[str]]]:
     """Each term with its text, or with several lines of it."""
     scoring: dict[str, str | list[str]] = dict(_scoring(rules))
-    for key, value in rules.task.settings.items():
+    for key, value in task_of(rules).shown_settings(rules).items():
         if value not in (None, {}, []):
             scoring.setdefault(words(key), _lines(value) if isinstance(value, dict) else _text(value))
     return [*scoring.items(), *_taking_part(rules), *_material(rules)]
+
+
+def documents(rules: Rules) -> dict[str, str]:
+    return task_of(rules).documents(rules)
 
 
 def _scoring(rules: Rules) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from evalledger.ledger.inputs.trust_files import load_trust
 from evalledger.ledger.present.pages.recent import Recent
 from evalledger.ledger.present.pages.timeline import TimedAnchor
 from evalledger.ledger.present.pages.view import View
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.entries import LEDGER_SUBJECT, Anchor, Opened, Rotation
@@ -78,7 +79,7 @@ class ViewCache:
     def examiner_of(self, state: BenchmarkState) -> Examiner:
         """The benchmark's examiner. Only the latest is kept, since it may hold a whole truth in memory."""
         if self._examiner is None or self._examiner.state is not state:
-            self._examiner = Examiner(state, self._store.public)
+            self._examiner = Examiner(state, self._store.public, writer_runner)
         return self._examiner
 
     def _dated_anchors(self) -> list[TimedAnchor]:

@@ -150,7 +150,10 @@ def _contract(names: dict[str, Any]) -> dict[str, Any]:
         raise Breach("shape", "it must define either item() and metrics(), or score()")
     settings = names.get("SETTINGS", {})
     _json(settings, "SETTINGS holds")
-    return {"metrics": metrics, "settings": settings, "columns": columns, "functions": functions}
+    switches = {name.lower(): names.get(name, False) for name in ("TABLES", "SPARSE")}
+    if not all(type(each) is bool for each in switches.values()):
+        raise Breach("shape", "TABLES and SPARSE must be True or False")
+    return {"metrics": metrics, "settings": settings, "columns": columns, "functions": functions, **switches}
 
 
 def _are_names(value: Any) -> bool:

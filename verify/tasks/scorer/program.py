@@ -124,6 +124,10 @@ class Contract:
     """`COLUMNS`: a list of names, or such a list for each role."""
     functions: frozenset[str]
     """Either `item` and `metrics`, or `score`; and perhaps `read` and `check`."""
+    tables: bool = False
+    """`TABLES`: CSV files and other tables go to the usual reader, and not to `read`."""
+    sparse: bool = False
+    """`SPARSE`: in this field a file leaves out the items for which it has nothing, so `missing` is `wrong`."""
 
 
 class _Failure(msgspec.Struct, kw_only=True):

@@ -35,7 +35,14 @@ class ScoredRows:
     """The rows that count in one phase of a benchmark, with all that can be known of them without a submission."""
 
     def __init__(
-        self, rules: Rules, known: Mapping[str, MetricTraits], items: Items, layout: Layout, *, final: bool, most_blocks: int = MAX_BLOCKS
+        self,
+        rules: Rules,
+        known: Mapping[str, MetricTraits],
+        items: Items,
+        layout: Layout,
+        *,
+        final: bool,
+        most_blocks: int = MAX_BLOCKS,
     ) -> None:
         self._most_blocks = most_blocks
         self._rules, self._primary, self._items, self._layout = rules, primary_metric(rules, known), items, layout
@@ -110,7 +117,9 @@ class ScoredRows:
         ]
 
     def _blocks_of(self, rows: int, groups: Integers | None) -> Blocks:
-        return Blocks(rows, groups, lambda units: generator(self._rules.bootstrap_seed).permutation(units), self._most_blocks)
+        return Blocks(
+            rows, groups, lambda units: generator(self._rules.bootstrap_seed).permutation(units), self._most_blocks
+        )
 
     def _add(self, measurement: Measurement, found: Uncertainty) -> None:
         measurement.bootstrap = Bootstrap(found.method, found.blocks, self._rules.bootstrap_seed, found.undefined)
@@ -161,10 +170,16 @@ class ScoredRows:
         return results
 
 
-def phases(rules: Rules, known: Mapping[str, MetricTraits], items: Items, layout: Layout, most_blocks: int = MAX_BLOCKS) -> dict[bool, ScoredRows]:
+def phases(
+    rules: Rules, known: Mapping[str, MetricTraits], items: Items, layout: Layout, most_blocks: int = MAX_BLOCKS
+) -> dict[bool, ScoredRows]:
     """The rows that count, by `Candidate.final`."""
     final = ScoredRows(rules, known, items, layout, final=True, most_blocks=most_blocks)
-    early = final if layout.private is None else ScoredRows(rules, known, items, layout, final=False, most_blocks=most_blocks)
+    early = (
+        final
+        if layout.private is None
+        else ScoredRows(rules, known, items, layout, final=False, most_blocks=most_blocks)
+    )
     return {True: final, False: early}
 
 

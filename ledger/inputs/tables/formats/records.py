@@ -34,7 +34,7 @@ def read_json(data: bytes, file: str, options: TableOptions, known: Known | None
         return _read_lines([lines[number - 1] for number in numbers], numbers, file)
     del lines
     try:
-        document = _parse(data)
+        document = parse_value(data)
     except Malformed as error:
         line = getattr(error.__cause__, "lineno", None)
         raise BadInput(Problem(str(error), file, line, remedy=_REMEDY)) from error
@@ -58,7 +58,7 @@ def read_json(data: bytes, file: str, options: TableOptions, known: Known | None
     return _table_of_rows([document], file)
 
 
-def _parse(data: bytes) -> Any:
+def parse_value(data: bytes) -> Any:
     # Where there are no more colons than keys, no key is repeated, and the quick parser can be trusted.
     with suppress(msgspec.DecodeError, RecursionError):
         value = msgspec.json.decode(data)
@@ -76,7 +76,7 @@ def _read_lines(lines: list[bytes], numbers: list[int], file: str) -> Table:
     rows, problems = [], []
     for number, line in zip(numbers, lines, strict=True):
         try:
-            rows.append(_parse(line))
+            rows.append(parse_value(line))
             if not isinstance(rows[-1], dict):
                 raise Malformed("is not an object")
         except Malformed as error:
