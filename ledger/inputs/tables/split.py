@@ -65,6 +65,9 @@ def with_same_split(items: Items, correction: Settled, first: Sides, latest: Sid
     if given.is_split and (moved := given.moved_since(first)):
         message = f"this moves {moved:,} row(s) between public and private, which could pick the winner"
         raise BadInput(Problem(message, remedy="Remove the split column: the sealed split is then kept."))
+    if changed := given.reweighted_since(first):
+        message = f"this changes the weight or the subtask of {changed:,} row(s), which could pick the winner"
+        raise BadInput(Problem(message, remedy="Correct the answers, and leave these columns as they were sealed."))
     if not yes and (dropped := np.count_nonzero(given.excluded & ~latest.excluded)):
         raise Unconfirmed(
             f"this truth lacks {dropped:,} of the {np.count_nonzero(~latest.excluded):,} items, which would be"

@@ -6,11 +6,12 @@ from typing import Any
 from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.answers import are_flags, is_one_hot, require_answers
 from evalledger.ledger.inputs.tables.columns import LABEL, TRUTH, VALUE, header_key
-from evalledger.ledger.inputs.tables.findings import shown
+from evalledger.ledger.inputs.tables.findings import shown, where
 from evalledger.ledger.inputs.tables.ids import find_ids
 from evalledger.ledger.inputs.tables.items import stated_columns
 from evalledger.ledger.inputs.tables.numbers import parse_numbers
 from evalledger.ledger.inputs.tables.table import Column, Table
+from evalledger.ledger.inputs.tables.usage import unscored_rows
 from evalledger.verify.tasks.registry import offered_tasks
 from evalledger.verify.tasks.tables.task import TableTask
 
@@ -28,12 +29,17 @@ def guess_task(table: Table, options: TableOptions, settings: Mapping[str, Any] 
     names = [task.name for task in tasks]
     if len(names) == 1:
         return names[0]
-    columns = require_answers(table, TRUTH, options, find_ids(table, options), stated_columns(settings)).columns
+    wanted = stated_columns(settings)
+    columns = require_answers(table, TRUTH, options, find_ids(table, options), wanted).columns
     if len(columns) > 1:
         likely = ["classification"] * is_one_hot(columns, strictly=True) + ["multilabel"] * are_flags(columns)
         likely.append("regression")
     else:
-        likely = [_task_of(columns[0], table, options) if "regression" in names else "classification"]
+        column = columns[0]
+        unscored = unscored_rows(table, columns, options, wanted, is_forecast=False, numeric=False)
+        if unscored is not None and not unscored.all():
+            column = column.take(where(~unscored))
+        likely = [_task_of(column, table, options) if "regression" in names else "classification"]
     return next((name for name in likely if name in names), names[0])
 
 

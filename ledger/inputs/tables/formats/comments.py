@@ -22,7 +22,7 @@ def without_comments(data: bytes, layout: Layout, known: Known | None) -> tuple[
         if quotes % 2 == 0:  # otherwise it goes on with a quoted cell
             at = match.end()
             if breaks >= layout.lines_before:
-                lines.append((match, next(csv.reader([match[1].decode()], delimiter=layout.delimiter))))
+                lines.append((match, _cells(match[1], layout.delimiter)))
     place, width = layout.header.id_place, layout.header.merit.width
     if known and layout.header.merit.ids_found:
         ids = known.ids_among(cells[place] for _, cells in lines if len(cells) > place)
@@ -31,6 +31,10 @@ def without_comments(data: bytes, layout: Layout, known: Known | None) -> tuple[
         comments = [match for match, cells in lines if _is_comment(match[1], len(cells), width, layout.delimiter)]
     starts, ends = [0, *(match.end() for match in comments)], [*(match.start(1) for match in comments), len(data)]
     return b"".join(data[start:end] for start, end in zip(starts, ends, strict=True)), len(comments)
+
+
+def _cells(line: bytes, delimiter: str) -> list[str]:
+    return next(csv.reader([line.decode()], delimiter=delimiter, skipinitialspace=True))
 
 
 def _is_comment(line: bytes, cells: int, width: int, delimiter: str) -> bool:

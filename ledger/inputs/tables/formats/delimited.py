@@ -31,9 +31,9 @@ _QUOTE_REMEDY = 'Close the quote, and write a quote inside a quoted cell as "".'
 def read_delimited(data: bytes, file: str, options: TableOptions, known: Known | None = None) -> Table:
     data = data.removesuffix(b"\x1a")
     layout = find_layout(data, file, options, known)
-    data, comments = without_comments(data, layout, known)
     if layout.delimiter == " ":
         data = data.replace(b"\t", b" ")
+    data, comments = without_comments(data, layout, known)
     dot_may_group = layout.delimiter == ";"
     columns = _parse_regular(data, layout, numbers=not dot_may_group and options.decimal != ",")
     if columns is None:

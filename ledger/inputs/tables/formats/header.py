@@ -79,6 +79,8 @@ def find_header(grid: Sequence[Sequence[str]], options: TableOptions, known: Kno
         width = max(usual, len(grid[start]))
         return Header(Merit(len(found), 0, usual > 1, usual), start, [""] * width, place)
     names = titles[best]
+    if found and _is_numbering(names):
+        names = [""] * len(names)
     merit = Merit(len(found), sum(named_by(names, options)), len(names) == usual > 1, len(names))
     return Header(merit, best + 1, names + [""] * (len(grid[best]) - len(rows[best])), place)
 
@@ -113,8 +115,13 @@ def _published_ids(rows: _Rows, usual: int, known: Known) -> tuple[int, list[int
     if not found or 2 * len(distinct[place]) <= full:
         return 0, []
     first = rows[found[0]]
-    is_numbering = first == list(map(str, range(len(first)))) and any(rows[n][place] == first[place] for n in found[1:])
-    return place, found[1:] if is_numbering or header_key(first[place]) == "id" else found
+    is_header = _is_numbering(first) and any(rows[n][place] == first[place] for n in found[1:])
+    return place, found[1:] if is_header or header_key(first[place]) == "id" else found
+
+
+def _is_numbering(row: list[str]) -> bool:
+    """Whether this is how pandas heads columns that have no names."""
+    return row == list(map(str, range(len(row))))
 
 
 def _as_names(row: list[str], usual: int, options: TableOptions) -> list[str] | None:
@@ -122,7 +129,9 @@ def _as_names(row: list[str], usual: int, options: TableOptions) -> list[str] | 
     if not _COMMENT.match(row[0]) or (row[0] == "#" and len(row) == usual):
         return row
     names = row[1:] if row[0] == "#" else [row[0].lstrip("# "), *row[1:]]
-    is_sentence = (usual == 1 or any(" " in name for name in names)) and not any(named_by(names, options))
+    if usual == 1:
+        return None if re.match(r"#+(\s|$)", row[0]) else row
+    is_sentence = any(" " in name for name in names) and not any(named_by(names, options))
     return names if len(names) == usual and not is_sentence else None
 
 
