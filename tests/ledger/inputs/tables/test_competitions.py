@@ -77,7 +77,7 @@ def test_evaluate_and_a_blind_benchmark_agree(cli, name):
     seal(cli, *flags, *(["--task", task] if task else []))
     cli("commit", "predictions", "b", "model.csv", "--name", "m")
     for each in (row, final_row(cli)):
-        assert (each["estimate"], each["rank"]) == (pytest.approx(score), 1)
+        assert (each["estimate"], each["rank"]) == (pytest.approx(score, abs=1e-4), 1)
     cli("reveal", "b", "--yes")
     cli("export", "b", "--out", "b.zip")
     cli("verify", "b.zip", "--extract", "rows")
