@@ -20,12 +20,11 @@ from evalledger.ledger.actions.score import score
 from evalledger.ledger.actions.submit import commit_prepared, would_accept
 from evalledger.ledger.actions.truth import digests_of, seal_settled_truth
 from evalledger.ledger.actions.twins import answers_in, check_twins, data_digests
-from evalledger.ledger.inputs import tables
 from evalledger.ledger.inputs.drafts import Draft
-from evalledger.ledger.inputs.evaluation import read_tables
 from evalledger.ledger.inputs.names import require_name
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.readers import prepare
+from evalledger.ledger.inputs.region_evaluation import read_regions, region_task_of
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.store.keyring import AskPassphrase, passphrase_from_environment
 from evalledger.ledger.store.location import find_ledger
@@ -37,6 +36,8 @@ from evalledger.schemas.errors import BadInput, Problem, Refused, Unconfirmed
 from evalledger.schemas.v2.rules import Metric
 from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard, Row
+lazy from evalledger.ledger.inputs import tables
+lazy from evalledger.ledger.inputs.evaluation import read_tables
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -73,13 +74,16 @@ def evaluate(
     if out is not None:
         require_new(Path(out))
     with tempfile.TemporaryDirectory(prefix="evalledger-") as scratch:
-        with progress("Reading tables", 1 + len(sources)) as advance:
-            truth_table = tables.load_table(truth, options)
-            advance(1)
-            drafted, settled_truth, settled = read_tables(
-                truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
-            )
-            del truth_table
+        if task := region_task_of(rules or {}):
+            drafted, settled_truth, settled = read_regions(task, truth, sources, dict(rules or {}), Path(scratch))
+        else:
+            with progress("Reading tables", 1 + len(sources)) as advance:
+                truth_table = tables.load_table(truth, options)
+                advance(1)
+                drafted, settled_truth, settled = read_tables(
+                    truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
+                )
+                del truth_table
         digests = digests_of(settled_truth.files)
         drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
         require_name(drafted.rules.id)
@@ -156,7 +160,7 @@ def _by_name(predictions: Mapping[str, TableSource] | Iterable[PathLike] | PathL
         if not all(isinstance(each, (str, os.PathLike)) for each in given):
             raise BadInput(Problem("predictions in memory need a name", remedy='Pass them as {"my-model": table}.'))
         paths = [Path(each).absolute() for each in given]
-        stems = [_as_name(path.stem) for path in paths]
+        stems = [_as_name(path.stem.removesuffix(".nii")) for path in paths]
         names = [
             stem if stems.count(stem) == 1 else _as_name(f"{path.parent.name}-{path.stem}")
             for stem, path in zip(stems, paths, strict=True)

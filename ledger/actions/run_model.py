@@ -123,7 +123,9 @@ def _secrets_of(store: Store) -> Secrets:
                 digests.append(source)
             digests += [Digest(file.sha256, file.size) for file in files.opening.files if file.path.startswith(DATA)]
             if (note := store.folder / VAULT / SOURCES / truth.body.commitment).exists():
-                paths.append(Path(os.fsdecode(note.read_bytes())))
+                origin, *originals = note.read_bytes().split(b"\0")
+                paths.append(Path(os.fsdecode(origin)))
+                digests += [msgspec.json.decode(each, type=Digest) for each in originals]
     return Secrets(paths, digests)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import get_args
 
+import msgspec
+
 from evalledger.commitments.digests import digest_of, digest_of_file
 from evalledger.ledger.actions.leak_checks import require_no_leak, require_unexposed
 from evalledger.ledger.actions.twins import answers_in, check_twins, disclose_twins, find_twins, link_twin
@@ -82,7 +84,7 @@ def seal_settled_truth(
         require_unexposed(store, rules, settled.source, digests)
     answers = answers_in(rules, items, settled, digests)
     known = check_twins(store, rules, answers, public=state.is_public)
-    if table_task_of(rules) and not state.is_public:
+    if not state.is_public:
         require_no_leak(store, state, items, settled, accepted)
     twins = [] if state.is_public else [twin for twin, _ in find_twins(store, rules, answers, public=False)]
     settled = _with_split(store, state, items, settled, twins, yes=yes)
@@ -94,7 +96,9 @@ def seal_settled_truth(
         return repeated
     if origin and not state.is_public:
         make_folder(sources := store.folder / VAULT / SOURCES)
-        write_durably(sources / sealed.commitment, os.fsencode(origin.resolve()), batch=store.vault.folder)
+        # After the path come the digests of files that were converted, so that a sandbox can hide their copies.
+        note = [os.fsencode(origin.resolve()), *map(msgspec.json.encode, settled.originals)]
+        write_durably(sources / sealed.commitment, b"\0".join(note), batch=store.vault.folder)
         sync_folder(sources)
     store.keep(state, sealed)
     with store.transaction() as transaction:

@@ -10,7 +10,7 @@ import typer
 
 from evalledger.ledger.cli.options import AllowMissing, Folder, TableFlags, Yes, ask_passphrase, asking_first, grouped
 from evalledger.ledger.cli.rule_flags import ScoringFlags
-from evalledger.ledger.cli.setting_flags import TableSettingFlags
+from evalledger.ledger.cli.setting_flags import SettingFlags
 from evalledger.ledger.present.terminal.output import Json, next_step, print_json, say, tell_notes
 from evalledger.ledger.present.terminal.standings import show_leaderboard
 from evalledger.schemas.errors import BadInput
@@ -19,8 +19,10 @@ lazy from evalledger.ledger.actions import evaluate as evaluating
 
 @grouped
 def evaluate(
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="The table of ids and labels or values.")],
-    predictions: Annotated[list[Path], typer.Argument(metavar="PREDICTIONS", help="One table per model.")],
+    truth: Annotated[
+        Path, typer.Argument(metavar="TRUTH", help="The table of ids and labels or values, or a folder of masks.")
+    ],
+    predictions: Annotated[list[Path], typer.Argument(metavar="PREDICTIONS", help="One table or folder per model.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE.zip", help="Also write a signed bundle.")] = None,
     names: Annotated[
         list[str] | None, typer.Option("--name", metavar="NAME", help="A name for each model; by default its file's.")
@@ -34,7 +36,7 @@ def evaluate(
     as_json: Json = False,
     *,
     scoring: ScoringFlags,
-    settings: TableSettingFlags,
+    settings: SettingFlags,
     table: TableFlags,
 ) -> None:
     """Score predictions against a public truth and record it all, in one step. Run it again to add a model.

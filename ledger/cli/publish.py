@@ -25,7 +25,8 @@ def publish(
     items: Annotated[
         Path | None,
         typer.Option(
-            metavar="TABLE", help="A table with the ids. The truth will do: its labels give only the classes."
+            metavar="TABLE",
+            help="A table with the ids. The truth will do: its labels give only the classes. For masks, their folder.",
         ),
     ] = None,
     freeze: Annotated[

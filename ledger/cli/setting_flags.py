@@ -68,4 +68,3 @@ def _keys(settings: Iterable[Setting], flags: Mapping[str, Any], prefix: str = "
 
 
 SettingFlags: Any = _flags_for(offered_tasks())
-TableSettingFlags: Any = _flags_for([task for task in offered_tasks() if task.shape == "columns"])

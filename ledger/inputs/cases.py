@@ -11,7 +11,6 @@ from evalledger.ledger.inputs.region_names import MAX_FILE_BYTES, some
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import BadInput, Problem
-from evalledger.schemas.primitives import Digest
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.regions.adapter import Converter, RegionFailure, enough_memory
@@ -23,7 +22,6 @@ class SettledCases(Settled):
 
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By case."""
-    originals: list[Digest] = field(default_factory=list)
 
 
 def settle_cases(

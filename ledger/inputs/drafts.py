@@ -23,6 +23,7 @@ from evalledger.verify.common.json_input import convert_contract, parse_document
 from evalledger.verify.lifecycle.manifest import resolve
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import columns_of, manifest_type, offered_tasks, table_task_of, task_named
+lazy from evalledger.ledger.inputs.regions import list_regions, require_secret_folder
 lazy from evalledger.ledger.inputs.tables import ItemList, read_items
 lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
 lazy from evalledger.ledger.inputs.tables.orders import public_listings
@@ -86,6 +87,8 @@ def draft(
     drafted = Draft(rules, listed, data, file_lists, notes)
     if table_task_of(rules):
         _require_no_leak(drafted, table_read, project)
+    elif folder := _folder_of_regions(manifest, items, base):
+        require_secret_folder(folder, rules, listed, {each.sha256 for files in file_lists for each in files})
     return drafted
 
 
@@ -147,6 +150,8 @@ def _read_items(
         raise BadInput(Problem("the items are given twice", file, path="$.items", remedy="Drop one."))
     task = task_named(manifest.task)
     by_region = task.shape == "regions"
+    if folder := _folder_of_regions(manifest, given, base):
+        return _distinct(list_regions(folder, task.name), file, "$.items"), None
     if by_region and (given is not None or manifest.items):
         raise BadInput(Problem(f"task {manifest.task} has regions, not items", file, path="$.items"))
     if manifest.regions and not by_region:
@@ -176,6 +181,13 @@ def _read_items(
         msgspec.structs.force_setattr(manifest, "classes", found.classes)
     notes += found.notes
     return found.items, found
+
+
+def _folder_of_regions(manifest: BaseManifest, given: TableSource | ItemList | None, base: Path) -> Path | None:
+    """The truth whose file names give the regions, if they are not listed."""
+    source = base / manifest.items if isinstance(manifest.items, str) else given
+    unlisted = task_named(manifest.task).shape == "regions" and not manifest.regions
+    return Path(source) if unlisted and isinstance(source, (str, os.PathLike)) else None
 
 
 def _distinct(ids: list[str], file: str | None, path: str) -> Items:

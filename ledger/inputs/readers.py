@@ -19,7 +19,7 @@ from evalledger.verify.results.examiner import encode_document, model_reasons, p
 from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
-lazy from evalledger.ledger.inputs.regions import settle_region_predictions, settle_region_truth
+lazy from evalledger.ledger.inputs.regions import settled_regions
 lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
 
 
@@ -101,4 +101,5 @@ def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bo
                 remedy = "Commit the predictions themselves, or publish a benchmark with --scorer external."
                 message = f"holds region results, but {rules.id} is scored by the built-in scorer"
                 raise BadInput(Problem(message, str(source), remedy=remedy))
-            yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
+            with settled_regions(tree, rules, items, truth=truth) as settled:
+                yield settled

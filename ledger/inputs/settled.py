@@ -16,3 +16,5 @@ class Settled:
     """What the user should hear about how their input was read."""
     has_failures: bool = False
     """Whether some row or region is already known to be missing or unusable."""
+    originals: list[Digest] = field(default_factory=list)
+    """Of the files that were given, if each was converted into one of `files`."""

@@ -70,6 +70,8 @@ def _metrics(report: Report) -> Figures:
 
 def _regions(rules: Rules, report: Report) -> Scores:
     assert rules.primary_metric is not None
+    task = task_of(rules)
+    part = task.unit if task.shape == "regions" else "region"
     scores = [
         Score(
             name=each["id"],
@@ -80,8 +82,8 @@ def _regions(rules: Rules, report: Report) -> Scores:
         for each in report.regions or ()
     ]
     return Scores(
-        title="Scores by region",
-        part="Region",
+        title=f"Scores by {part}",
+        part=part.capitalize(),
         metric=report.metric,
         higher_is_better=rules.primary_metric.higher_is_better,
         scores=scores,

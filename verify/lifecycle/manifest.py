@@ -63,7 +63,7 @@ def resolve(
         bootstrap_samples=manifest.bootstrap_samples
         or (TABLE_RESAMPLES if task.shape == "columns" else REGION_RESAMPLES),
         bootstrap_seed=str(manifest.bootstrap_seed or 0),
-        comparison=manifest.comparison or ("paired" if task.shape == "columns" else "overlap"),
+        comparison=manifest.comparison or ("overlap" if task.shape != "columns" and task.is_resampled else "paired"),
         accepted_leaks=sorted(set(manifest.accepted_leaks or ())),
     )
     faults = [(key, f"task {task.name} does not use {key}") for key in stated if key not in own]

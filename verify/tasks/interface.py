@@ -91,6 +91,8 @@ class Task:
     metrics: ClassVar[Mapping[str, MetricTraits]] = {}
     """The metrics that can be primary. The first is the default."""
     recomputed: ClassVar[Recomputed] = "full"
+    is_resampled: ClassVar[bool] = True
+    """Whether the interval of a task that takes no table is a bootstrap. Its bands then go by overlap by default."""
 
     @property
     def is_scored(self) -> bool:

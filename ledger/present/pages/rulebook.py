@@ -28,7 +28,8 @@ def task_and_size(rules: Rules) -> str | None:
 
 def is_bootstrapped(rules: Rules) -> bool:
     """Whether every interval is a percentile bootstrap. Newer rules choose a method for each metric of a table."""
-    return rules.rules_version == 1 or task_of(rules).shape != "columns"
+    task = task_of(rules)
+    return rules.rules_version == 1 or (task.shape != "columns" and task.is_resampled)
 
 
 def terms(rules: Rules) -> list[tuple[str, str | list[str]]]:
