@@ -1,6 +1,6 @@
 """The exception families. Every error that the package raises on purpose is an `EvalLedgerError`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -23,6 +23,11 @@ class Problem(NamedTuple):
         place = ":".join(str(part) for part in (self.file, self.line, self.path) if part is not None)
         text = f"{place}: {self.message}" if place else self.message
         return f"{text.rstrip('.')}. {self.remedy}" if self.remedy else text
+
+
+def listed(values: Sequence[object], limit: int = 10) -> str:
+    """The first few values for a message, as in "a, b and 3 more"."""
+    return ", ".join(map(str, values[:limit])) + (f" and {len(values) - limit:,} more" if values[limit:] else "")
 
 
 class BadInput(EvalLedgerError):

@@ -14,7 +14,7 @@ from evalledger.ledger.store.writer import new_nonce
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.entries import Score
-from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused, Unconfirmed
+from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused, Unconfirmed, listed
 from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.lifecycle.admission import admit_final_results, admit_scoring, rounded_summary
 from evalledger.verify.lifecycle.manifest import OPENING_HOURS, RANKED_PER_TEAM, SUBMISSIONS_PER_DAY
@@ -26,7 +26,7 @@ lazy from evalledger.ledger.inputs.cards import read_contract
 lazy from evalledger.ledger.inputs.frozen import frozen_changes
 lazy from evalledger.ledger.inputs.readers import looks_like_region_results
 lazy from evalledger.verify.results.examiner import REGION_RESULTS, Examiner, encode_document, summary_of
-lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, check_region_results
+lazy from evalledger.verify.tasks.external.scorer import STALE_PROVENANCE, parse_region_results
 
 _SCORES_PER_TRANSACTION = 1000
 
@@ -160,9 +160,8 @@ def naming(submission: SubmissionState) -> Iterator[None]:
 
 def unopened_notes(state: BenchmarkState) -> list[str]:
     names = [each.name for each in state.unopened()]
-    shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
     rule = "They rank only if opened after the close, and before any final score or the reveal."
-    return [f"Committed by hash alone and not opened: {shown}. {rule}"] if names else []
+    return [f"Committed by hash alone and not opened: {listed(names)}. {rule}"] if names else []
 
 
 def require_opened(state: BenchmarkState, time: str) -> None:
@@ -211,7 +210,7 @@ def _with_region_results(
             notes.append(f"No region results for {label}. Give them with: --results {label}=FILE")
             continue
         model = predictions.card.name if predictions.card else None
-        check_region_results(data, state.rules, examiner.items, model, file)
+        parse_region_results(data, state.rules, examiner.items, model, file)
         job = _Job(submission=submission, truth_version=version, attachments={REGION_RESULTS: data})
         if label in results and not allow_stale and _is_stale(examiner, job):
             remedy = "A score is final. Mend the file, or pass --allow-stale to record it unranked."

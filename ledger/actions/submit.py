@@ -21,7 +21,7 @@ lazy from evalledger.ledger.inputs.options import TableOptions, TableSource
 lazy from evalledger.ledger.inputs.readers import Prepared, prepare, require_scorable
 lazy from evalledger.ledger.inputs.settled import Settled
 lazy from evalledger.ledger.inputs.submission_check import loaded_card
-lazy from evalledger.verify.tasks.external.scorer import check_region_results
+lazy from evalledger.verify.tasks.external.scorer import parse_region_results
 
 
 def would_accept(
@@ -107,7 +107,7 @@ def commit_prepared(
     if failure is None:
         require_scorable(rules, items, data, truth=False)
     if task_of(rules).recomputed == "aggregate" and (results := own_region_results(data)):
-        check_region_results(results, rules, items, model.card.name if model else None, next(iter(data)))
+        parse_region_results(results, rules, items, model.card.name if model else None, next(iter(data)))
     if failure is None and (earlier := _same_as_current(store, rules.id, name, author, sealed)):
         store.check_head()
         return _submitted(store, rules.id, name, earlier.index, prepared.bars, [ALREADY_RECORDED])

@@ -9,6 +9,7 @@ from typing import IO
 
 from evalledger.commitments.receipts import is_receipt, parse_receipt
 from evalledger.ledger.inputs.trust_files import as_plain_text, load_trust, read_small
+from evalledger.ledger.system.encryption import AGE_MAGIC
 from evalledger.ledger.system.files import PathLike
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas import bundle
@@ -38,8 +39,6 @@ lazy from evalledger.ledger.store.layout import STORE_KEY, VAULT
 lazy from evalledger.ledger.store.location import find_ledger, require_ledger
 lazy from evalledger.ledger.store.shelves import OutOfReach, Shelf, Shelves
 lazy from evalledger.ledger.system.encryption import decrypted
-
-_AGE_MAGIC = b"age-encryption.org/"
 
 
 def verify(
@@ -115,7 +114,7 @@ def _audit_file(path: Path, trust: Trust, options: AuditOptions, identity: PathL
         stream.seek(0)
         if is_receipt(as_plain_text(start)):
             return audit_receipt(parse_receipt(as_plain_text(read_small(path))), trust)
-        if not start.startswith(_AGE_MAGIC):
+        if not start.startswith(AGE_MAGIC):
             return audit_bundle(stream, trust, options)
         if identity is None:
             raise BadInput(Problem("is encrypted for an auditor", str(path), remedy="Give --identity AGE_KEY_FILE."))

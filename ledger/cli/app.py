@@ -106,6 +106,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         progress.display.set(output.progress_bar)
     try:
         build_app(words[0] if words and words[0] in (*_NAMES, "--version") else None)(arguments, prog_name="ledger")
+    except SystemExit:
+        raise  # or naming `DatabaseError` would load the store
     except (EvalLedgerError, OSError, DatabaseError) as error:
         sys.exit(_report(_as_ledger_error(error), as_json="--json" in arguments))
 

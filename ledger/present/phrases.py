@@ -1,8 +1,8 @@
 """Wording and number formats shared by the terminal and the pages."""
 
 import math
-from collections.abc import Sequence
 
+from evalledger.schemas.errors import listed
 lazy from evalledger.schemas.report import Interval
 lazy from evalledger.schemas.v2.rules import Metric
 lazy from evalledger.verify.audit.verdict import Verdict
@@ -126,11 +126,6 @@ def extended(verdict: Verdict) -> str:
     if sizes:
         parts.append(f"{counted(len(sizes), 'checkpoint')} (of size {listed(sizes)})")
     return " and ".join(parts)
-
-
-def listed(values: Sequence[object], limit: int = 10) -> str:
-    """As in "a, b and 3 more"."""
-    return ", ".join(map(str, values[:limit])) + (f" and {len(values) - limit:,} more" if values[limit:] else "")
 
 
 def words(key: str) -> str:

@@ -10,12 +10,12 @@ lazy import pyrage
 from evalledger.commitments.digests import sha256_hex
 from evalledger.commitments.keys import VerifierKey
 from evalledger.commitments.signing_keys import SigningKey
+from evalledger.ledger.system.encryption import AGE_MAGIC
 from evalledger.ledger.system.files import make_folder, sync_folder, write_durably
 from evalledger.schemas.errors import BadInput, Malformed, Problem, Refused
 from evalledger.schemas.primitives import VerifierKeyText
 
 PASSPHRASE = "LEDGER_PASSPHRASE"
-_AGE_MAGIC = b"age-encryption.org/"
 
 AskPassphrase = Callable[[], str | None]
 
@@ -39,7 +39,7 @@ def write_key(path: Path, key: SigningKey, passphrase: str | None) -> None:
 
 
 def is_protected(data: bytes) -> bool:
-    return data.startswith(_AGE_MAGIC)
+    return data.startswith(AGE_MAGIC)
 
 
 def require_key_file(data: bytes, key: VerifierKey) -> None:

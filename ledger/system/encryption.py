@@ -1,16 +1,16 @@
 """Encrypted files, in the age format (age-encryption.org/v1)."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+lazy import tempfile
 
-import pyrage
+lazy import pyrage
 
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 
-MAGIC = b"age-encryption.org/"
+AGE_MAGIC = b"age-encryption.org/"
 
 
 class NotARecipient(Malformed):

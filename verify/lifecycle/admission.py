@@ -24,7 +24,7 @@ from evalledger.schemas.entries import (
     TruthSeal,
     Withdrawal,
 )
-from evalledger.schemas.errors import Malformed, Refused
+from evalledger.schemas.errors import Malformed, Refused, listed
 from evalledger.schemas.primitives import format_time
 from evalledger.verify.lifecycle.manifest import incoherences
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState, is_key
@@ -141,7 +141,7 @@ def admit_final_results(state: BenchmarkState, time: str, opening_hours: int | N
     closed = min(filter(None, (time, state.closes_at, state.close.time if state.close else None)))
     period = timedelta(hours=opening_hours)
     if datetime.fromisoformat(time) - datetime.fromisoformat(closed) < period:
-        names = ", ".join(each.name for each in unopened[:10]) + (" and others" if unopened[10:] else "")
+        names = listed([each.name for each in unopened])
         first = "" if state.is_closed(time) else f"Run `ledger close {state.rules.id}` first. "
         raise Refused(
             "opening-period",

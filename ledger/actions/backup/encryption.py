@@ -15,7 +15,7 @@ import pyrage
 
 from evalledger.ledger.actions.backup.contents import MAX_SMALL_FILE_BYTES
 from evalledger.ledger.store.keyring import AskPassphrase
-from evalledger.ledger.system.encryption import MAGIC, NotARecipient, decrypt, encrypt, parse_identities
+from evalledger.ledger.system.encryption import AGE_MAGIC, NotARecipient, decrypt, encrypt, parse_identities
 from evalledger.schemas.errors import BadInput, Problem, Refused
 from evalledger.verify.common.archives import Archive
 
@@ -42,7 +42,7 @@ def unwrapped(
 ) -> Iterator[Archive]:
     """The zip inside a backup or a bundle, encrypted or not. Plain bytes go to a nameless file in `scratch`."""
     stream.seek(0)
-    encrypted = stream.read(len(MAGIC)) == MAGIC
+    encrypted = stream.read(len(AGE_MAGIC)) == AGE_MAGIC
     stream.seek(0)
     with ExitStack() as stack:
         if not encrypted:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalledger.ledger.present.phrases import counted, direction, listed, moment, number, words
+from evalledger.ledger.present.phrases import counted, direction, moment, number, words
+from evalledger.schemas.errors import listed
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.registry import task_of
 

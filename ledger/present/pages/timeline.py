@@ -7,9 +7,10 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from evalledger.ledger.present.phrases import counted, label, listed, moment, signer
+from evalledger.ledger.present.phrases import counted, label, moment, signer
 from evalledger.schemas import entries
 from evalledger.schemas.entries import Opened, Rotation
+from evalledger.schemas.errors import listed
 from evalledger.verify.audit.anchor_dates import Dating
 from evalledger.verify.lifecycle.state import BenchmarkState, Phase
 from evalledger.verify.record.codec import Entry

@@ -18,16 +18,10 @@ STALE_PROVENANCE = "stale-provenance"
 _MISSING = Outcome("missing", {}, "the region results do not mention this region")
 
 
-def check_region_results(
-    data: bytes, rules: Rules, items: Items, model_name: str | None, file: str | None = None
-) -> None:
-    """Validate an external scorer's results. Raises `BadInput`, with the JSON path of each fault."""
-    parse_region_results(data, rules, items, model_name, file)
-
-
 def parse_region_results(
     data: bytes, rules: Rules, items: Items, model_name: str | None, file: str | None = None
 ) -> RegionResults:
+    """Raises `BadInput`, with the JSON path of each breach of the contract."""
     results = parse_contract(data, RegionResults, file)
     breaches = islice(_breaches(results, rules, items, model_name), MAX_PROBLEMS)
     if problems := [Problem(message, file, path=path) for path, message in breaches]:
