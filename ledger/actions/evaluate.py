@@ -45,7 +45,7 @@ class Evaluation(msgspec.Struct, kw_only=True):
     rows: list[Row]
     """Every model evaluated against this truth so far."""
     leaderboard: Leaderboard
-    store: str
+    ledger: str
     key: str
     out: str | None
     notes: list[str]
@@ -101,7 +101,7 @@ def evaluate(
                 metric=board.metric,
                 rows=board.rows,
                 leaderboard=board,
-                store=str(store.folder),
+                ledger=str(store.folder),
                 key=store.key,
                 out=out,
                 notes=notes,

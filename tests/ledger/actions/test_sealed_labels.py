@@ -223,3 +223,4 @@ def test_evaluate_says_which_rows_count():
     assert evaluate(split, {"m": table(LABELS)}, rules={"split": "none"}).rows[0].n == N
     mixed = evaluate(table(LABELS, "label", split=["train"] * 30 + ["test"] * 10), {"m": table(LABELS)})
     assert any("scored together (30 'train', 10 'test')" in note for note in mixed.notes)
+    assert Path(mixed.ledger).name == ".ledger"
