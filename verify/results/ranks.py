@@ -4,6 +4,7 @@ __lazy_modules__ = ["evalledger.verify.stats.paired", "evalledger.verify.stats.v
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from evalledger.schemas.report import Interval, Measurement
@@ -23,6 +24,31 @@ class Place(NamedTuple):
     rank: int
     band: int
     rank_range: tuple[int, int]
+
+
+class Entrant(NamedTuple):
+    tier: int
+    """A lower tier ranks first, whatever the scores."""
+    score: tuple[float, Interval | None] | None
+    """None where the members of a tier cannot be compared, and so share a place."""
+    measurement: Measurement | None
+
+
+def tiered_places(rules: Rules, entrants: Sequence[Entrant]) -> list[Place]:
+    """A place for each entrant, in the order given."""
+    sign = 1 if rules.primary_metric is None or rules.primary_metric.higher_is_better else -1
+    scores = [each.score or (0.0, None) for each in entrants]
+    order = sorted(range(len(entrants)), key=lambda number: (entrants[number].tier, -sign * scores[number][0]))
+    found: dict[int, Place] = {}
+    last_band = 0
+    for _, members in groupby(order, key=lambda number: entrants[number].tier):
+        tier, above = list(members), len(found)
+        measurements = [each for number in tier if (each := entrants[number].measurement)]
+        within = places(rules, [scores[number] for number in tier], measurements)
+        for number, (rank, band, (best, worst)) in zip(tier, within, strict=True):
+            found[number] = Place(above + rank, last_band + band, (above + best, above + worst))
+        last_band += max(place.band for place in within)
+    return [found[number] for number in range(len(entrants))]
 
 
 def places(

@@ -1,5 +1,6 @@
 """The leaderboard: every submission, with its place or with the reasons why it has none."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ from evalledger.verify.lifecycle.state import BenchmarkState, Phase, SubmissionS
 from evalledger.verify.results import ranks
 from evalledger.verify.results.notes import standings_notes
 from evalledger.verify.tasks.interface import Recomputed
-from evalledger.verify.tasks.registry import task_label
+from evalledger.verify.tasks.registry import task_label, task_of
 
 Evidence = Literal["anchored", "self-asserted"]
 
@@ -25,6 +26,8 @@ class Result(NamedTuple):
     final: bool
     recomputed: Recomputed = "none"
     measurement: Measurement | None = None
+    shared: Measurement | None = None
+    """Of a partial submission: on the items that it shares with all others that cover as many."""
 
 
 Results = dict[tuple[int, int], Result]
@@ -105,7 +108,9 @@ def leaderboard(state: BenchmarkState, results: Results, *, time: str, anchored_
 
 def notes_on(state: BenchmarkState, results: Results, version: int) -> list[str]:
     latest = max(((each.final, each.summary.n) for (_, of), each in results.items() if of == version), default=None)
-    return list(standings_notes(state, version, None if latest is None else latest[1]))
+    current = [each for (_, of), each in results.items() if of == version and latest and each.final == latest[0]]
+    notes = standings_notes(state, version, None if latest is None else latest[1])
+    return [*notes, *_coverage_notes(state.rules, current)]
 
 
 def _standings(state: BenchmarkState, results: Results, version: int, anchored_size: int) -> Standings:
@@ -114,12 +119,10 @@ def _standings(state: BenchmarkState, results: Results, version: int, anchored_s
     # Interim scores may come from other rows, and are never ranked beside final ones.
     scored = {index: result for index, result in scored.items() if result.final == final}
     rows = [_row(state, each, scored.get(index), anchored_size) for index, each in state.submissions.items()]
-    metric = state.rules.primary_metric
-    sign = 1 if metric is None or metric.higher_is_better else -1
-    ranked = sorted((row for row in rows if not row.reasons), key=lambda row: -sign * (row.estimate or 0))
+    ranked = [row for row in rows if not row.reasons]
     paired = final and state.is_public and state.rules.comparison == "paired"
-    measurements = [found for row in ranked if paired and (found := scored[row.entry].measurement)]
-    places = ranks.places(state.rules, [(row.estimate or 0, row.ci95) for row in ranked], measurements)
+    is_tiered = task_of(state.rules).ranks_partial
+    places = ranks.tiered_places(state.rules, [_entrant(scored[row.entry], paired, is_tiered) for row in ranked])
     for row, place in zip(ranked, places, strict=True):
         row.rank, row.band, row.rank_range = place
     ranked.sort(key=lambda row: (row.rank, row.entry))
@@ -132,6 +135,23 @@ def _standings(state: BenchmarkState, results: Results, version: int, anchored_s
         rows=ranked + [row for row in rows if row.reasons],
         notes=notes_on(state, results, version),
     )
+
+
+def _entrant(result: Result, paired: bool, is_tiered: bool) -> ranks.Entrant:
+    if is_tiered and result.summary.failures:
+        # Its own estimate is of items that it chose, and so decides nothing.
+        score = None if result.shared is None else (result.shared.estimate or 0, result.shared.ci95)
+        return ranks.Entrant(result.summary.failures, score, result.shared if paired else None)
+    return ranks.Entrant(0, (result.summary.estimate or 0, result.summary.ci95), result.measurement if paired else None)
+
+
+def _coverage_notes(rules: Rules, results: list[Result]) -> Iterator[str]:
+    partial = [each for each in results if each.summary.failures and each.summary.rank_eligible]
+    if task_of(rules).ranks_partial and partial:
+        yield (
+            f"{len(partial):,} submission(s) cover only some items: more items rank first, and those with as many"
+            " are compared on the items that they share, once the truth is public"
+        )
 
 
 def _row(state: BenchmarkState, submission: SubmissionState, result: Result | None, anchored_size: int) -> Row:

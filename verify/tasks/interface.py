@@ -1,7 +1,7 @@
 """The task interface. The writer and the auditor score through it alike."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -93,6 +93,8 @@ class Task:
     recomputed: ClassVar[Recomputed] = "full"
     is_resampled: ClassVar[bool] = True
     """Whether the interval of a task that takes no table is a bootstrap. Its bands then go by overlap by default."""
+    ranks_partial: ClassVar[bool] = False
+    """Whether a submission may leave items out. They are its `failures`, and it ranks below all that have fewer."""
 
     @property
     def is_scored(self) -> bool:
@@ -129,6 +131,10 @@ class Task:
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         """Raise `Malformed` for whatever scoring would raise it for. It needs no truth."""
+
+    def on_shared_items(self, rules: Rules, items: Items, predictions: Sequence[Files]) -> Iterator[Files]:
+        """With `ranks_partial`: each submission's files, cut to the items that all of them cover."""
+        raise NotImplementedError
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
         """What a report shows beside the metrics, regions and failures that every task has."""

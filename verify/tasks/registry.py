@@ -18,6 +18,7 @@ from evalledger.verify.tasks.interface import Task
 from evalledger.verify.tasks.masks.task import Masks
 from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
+from evalledger.verify.tasks.quantiles.task import Quantiles
 from evalledger.verify.tasks.regression.task import Regression
 from evalledger.verify.tasks.segmentation.task import Segmentation
 from evalledger.verify.tasks.tables.task import Columns, TableTask
@@ -28,6 +29,7 @@ _TASKS: dict[str, Task] = {
         Classification(),
         Multilabel(),
         Regression(),
+        Quantiles(),
         Masks(),
         Ink(),
         Geometry(),

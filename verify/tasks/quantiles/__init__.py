@@ -1,0 +1,1 @@
+"""Task `quantiles`: forecasts given as quantiles."""
