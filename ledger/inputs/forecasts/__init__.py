@@ -1,0 +1,1 @@
+"""Quantile forecasts, long or wide, and the observations that they are scored against."""
