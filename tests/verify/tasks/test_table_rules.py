@@ -143,3 +143,12 @@ def test_a_missing_row_is_in_no_top_k_and_has_every_label_wrong():
     )
     failed = measure(truth, answers, **TAGS)
     assert (failed.estimate, len(failed.failures)) == (0, 1)
+
+
+def test_scores_that_differ_in_the_last_bit_or_in_the_sign_of_zero_keep_their_order():
+    source = np.random.default_rng(1)
+    labels, weights = source.integers(0, 2, 500), source.random(500)
+    scores = source.choice([-3.0, -0.0, 0.0, 0.7], 500) * (1 + source.integers(0, 5, 500) * 2.0**-52)
+    for given in (scores, np.where(scores < 0, 1, scores)):
+        found = measure({"label": labels, "weight": weights}, {"scores": given}, "roc_auc", 2)
+        assert found.estimate == close(metrics.roc_auc_score(labels, given, sample_weight=weights))

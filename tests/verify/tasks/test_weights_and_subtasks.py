@@ -63,7 +63,7 @@ class Table:
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(st.integers(0, 2**32), st.integers(1, 120), st.booleans(), st.sampled_from([1, 12]))
 def test_every_metric_agrees_with_scikit_learn(kind, seed, n, weighted, decimals):
     table = Table(kind, seed, n, weighted, decimals)

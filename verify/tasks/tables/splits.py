@@ -40,8 +40,8 @@ class Sides:
 
     @property
     def has_both_sides(self) -> bool:
-        """Whether public rows and private ones both count in a score."""
-        private = self.private[~self.excluded if self.weights is None else self.weights > 0]
+        """Whether the rows that are kept include public ones and private ones."""
+        private = self.private[~self.excluded]
         return bool(private.any() and not private.all())
 
     def moved_since(self, first: Sides) -> int:
