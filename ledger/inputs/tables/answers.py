@@ -30,8 +30,9 @@ from evalledger.ledger.inputs.tables.table import Column, Table
 from evalledger.verify.tasks.tables.task import Columns
 
 _NEVER_ONE_HOT = frozenset(["label", "target", "class", "value"])
-_ASIDES = frozenset(["weight", "weights", "sampleweight", "fold", "group", "note", "notes", "comment", "comments"])
-_FLAGS = {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "1": 1, "1.0": 1, "1,0": 1, "true": 1}
+_REMARKS = frozenset(["note", "notes", "comment", "comments", "remark", "remarks"])
+_ASIDES = frozenset(["weight", "weights", "sampleweight", "fold", "group"])
+_FLAGS = {"0": 0, "false": 0, "1": 1, "true": 1}
 
 
 class Answers(NamedTuple):
@@ -77,30 +78,31 @@ def require_answers(table: Table, role: Role, options: TableOptions, ids: Column
 
 
 def free_columns(table: Table, options: TableOptions, ids: Column | None, wanted: Columns) -> list[Column]:
-    """The columns that are not ids, an unnamed index, or what a truth says about its rows."""
+    """The columns that are not ids, an unnamed index, remarks, or what a truth says about its rows."""
     names = (wanted.group_by, wanted.weight_column, wanted.subtask_column, options.region_column, options.split_column)
     keys = {header_key(name) for name in names if name}
-    return [
+    free = [
         column
         for column in without(table.columns, [ids])
         if not is_unnamed(column.name) and (key := header_key(column.name)) not in keys
         if not any(role.knows(key) for role in (REGION, SPLIT, SUBTASK)) or column.name == wanted.answer_column
     ]
+    return [column for column in free if header_key(column.name) not in _REMARKS] or free
 
 
 def are_flags(columns: Sequence[Column]) -> bool:
     """Whether the first rows of these columns hold only 0 and 1, apart from rows marked -1 or left empty."""
     tops = (column.top().drop_nulls().str.strip_chars().str.to_lowercase() for column in columns)
-    return all(top.is_in([*_FLAGS, "-1"]).all() and len(top) for top in tops)
+    return all(len(top) and top.str.contains(r"^(true|false|(-?1|0)([.,]0+)?(e\+00)?)$").all() for top in tops)
 
 
 def is_one_hot(columns: Sequence[Column], *, strictly: bool = False) -> bool:
     """Whether most rows have a 1 in just one of these columns. Strictly, every row that is filled in has."""
-    if len(columns) < 2 or not are_flags(columns):
+    if len(columns) < 2 or (strictly and not (is_one_hot(columns) and are_flags(columns))):
         return False
-    matrix = _flag_matrix(columns)
+    matrix = _flag_matrix(columns if strictly else [Column(column.name, column.top()) for column in columns])
     ones = (matrix == 1).sum(axis=1)
-    share = float((ones == 1).mean())
+    share = float(((ones == 1) & (matrix >= 0).all(axis=1)).mean())
     return bool(ones.max() == 1 and not (matrix == 0).all(axis=1).any()) if strictly else share > 0.5
 
 
@@ -129,5 +131,5 @@ def as_numbers(column: Column) -> Column:
 def _flag_matrix(columns: Sequence[Column]) -> NDArray[np.int8]:
     """-1 where a cell is neither 0 nor 1."""
     cells = pl.DataFrame({str(number): column.text() for number, column in enumerate(columns)})
-    flags = pl.all().str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=-1, return_dtype=pl.Int8)
-    return cells.select(flags).to_numpy()
+    flags = pl.all().str.strip_chars().str.to_lowercase().str.replace(r"([.,]0+)?(e\+00)?$", "")
+    return cells.select(flags.replace_strict(_FLAGS, default=-1, return_dtype=pl.Int8)).to_numpy()

@@ -8,6 +8,7 @@ from evalledger.ledger.inputs.tables.table import Column
 MAX_NAME_LENGTH = 4096
 
 _FORMULA = r"^'*[\s]*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]"
+_SHEET_ERROR = r"^#(N/A|NAME\?|DIV/0!|(NULL|NUM|REF|VALUE|SPILL|CALC)!)$"
 _SIGNED_NUMBER = r"^[+-][0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$"
 
 
@@ -24,6 +25,12 @@ def read_names(column: Column, what: str, findings: Findings) -> pl.Series:
     names = cleaned(column.text())
     remedy = f"Give every row its {what}, or delete the row."
     findings.add_rows(where(names.is_null()), f"rows with no {what}", lambda _: f"the {what} is empty", remedy)
+    findings.add_rows(
+        where(is_sheet_error(names)),
+        "error cells",
+        lambda row: f"the {what} {shown(names[row])} is a spreadsheet's error",
+        "Mend the formula, and save the table again.",
+    )
     refused = unfit(names)
     findings.add_rows(
         where(refused),
@@ -32,6 +39,11 @@ def read_names(column: Column, what: str, findings: Findings) -> pl.Series:
         "Use one short line of text, and look for a stray quote.",
     )
     return names.set(refused, None) if refused.any() else names
+
+
+def is_sheet_error(names: pl.Series) -> pl.Series:
+    marked = names.str.starts_with("#").fill_null(False)
+    return names.str.contains(_SHEET_ERROR).fill_null(False) if marked.any() else marked
 
 
 def unfit(names: pl.Series) -> pl.Series:

@@ -32,7 +32,7 @@ def find_ids(table: Table, options: TableOptions, known: Known | None = None) ->
     column = None if table.is_array else _given_ids(table, options, known) or _found_ids(table, options, known)
     if column is not None or options.by_position:
         return column
-    if table.is_array or (not table.has_header and len(table.columns) == 1):
+    if table.is_array or (len(table.columns) == 1 and not table.has_header):
         remedy = "Give a table with an id column, or pass --by-position if its rows are in the order of the items."
         raise table.refusal("has no ids, so its rows cannot be matched with the items", remedy)
     remedy = f"{header_of(table)}. Head the ids with 'id', or name their column with --id-column."
@@ -74,7 +74,7 @@ def _given_ids(table: Table, options: TableOptions, known: Known | None) -> Colu
 
 
 def _found_ids(table: Table, options: TableOptions, known: Known | None) -> Column | None:
-    if known and len(table.columns) == 1:
+    if known and len(table.columns) == 1 and header_key(table.columns[0].name) != "id":
         return None
     found = _published(table, options, known) if known else []
     if len(found) == 1 or (found and not table.has_header):

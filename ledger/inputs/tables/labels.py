@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalledger.ledger.inputs.tables.cells import cleaned, read_names, unfit, unguarded
-from evalledger.ledger.inputs.tables.findings import LEAVE_EMPTY, MAX_LISTED, Findings, listed, shown
+from evalledger.ledger.inputs.tables.cells import cleaned, is_sheet_error, read_names, unfit, unguarded
+from evalledger.ledger.inputs.tables.findings import LEAVE_EMPTY, MAX_LISTED, Findings, listed, shown, where
 from evalledger.ledger.inputs.tables.table import Column
 from evalledger.schemas.manifest import MAX_CLASSES
 
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
-_SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE]\+0[0-9]")
+_NO_VALUE = r"(?i)^(nan?|n/a|null|-?inf)$"
 _BOOLEANS = {"false": "0", "true": "1"}
 _SPACES = re.compile(r"(?<![0-9])[\s_]+|[\s_]+(?![0-9])")
 
@@ -73,8 +74,17 @@ def find_classes(column: Column, findings: Findings) -> list[str]:
         findings.add(f"has more than the limit of {MAX_CLASSES:,} classes", "If these are numbers, use regression.")
         return []
     names = cleaned(spellings)
-    if names.has_nulls() or unfit(names).any():
+    if names.has_nulls() or unfit(names).any() or is_sheet_error(names).any():
         read_names(column, "label", findings)
+    words = names.filter(names.cast(pl.Float64, strict=False).is_finite().not_().fill_null(True)).drop_nulls()
+    if 0 < len(words) < names.count() - 1 and words.str.contains(_NO_VALUE).all():
+        text = cleaned(column.text())
+        findings.add_rows(
+            where(text.is_in(words.implode())),
+            "such labels",
+            lambda row: f"the label {shown(text[row])}, among numbers, may be a class or stand for no answer",
+            "To leave such rows out, name it with --unscored-label. If it is a class, list it with --classes.",
+        )
     shortest = {_plain(name): name for name in sorted(names.drop_nulls(), key=lambda name: (-len(name), name))}
     alike = defaultdict(list)
     for name in shortest.values():

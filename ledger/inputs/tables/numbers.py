@@ -84,9 +84,9 @@ def parse_numbers(
 
 
 def holds_numbers(column: Column, table: Table, options: TableOptions) -> bool:
-    """Whether most of the first cells that are filled hold numbers."""
+    """Whether half or more of the first cells that are filled hold numbers."""
     top = column.top().drop_nulls()
-    return 2 * parse_numbers([Column(column.name, top)], table, options)[0][0].count() > len(top)
+    return 2 * parse_numbers([Column(column.name, top)], table, options)[0][0].count() >= max(1, len(top))
 
 
 def _plain_readings(columns: list[Column]) -> list[pl.Series] | None:

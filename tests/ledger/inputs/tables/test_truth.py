@@ -135,3 +135,14 @@ def test_real_ids_raise_no_alarm(name):
 def test_the_task_is_guessed_only_without_doubt(refused, name, cells, task):
     table = load_table({"id": [*"abcd"], name: cells}, PLAIN)
     assert guess_task(table, PLAIN) == task if task else "--task" in str(refused(guess_task, table, PLAIN))
+
+
+@pytest.mark.parametrize(("cell", "words"), [("#DIV/0!", "spreadsheet"), ("NaN", "--unscored-label")])
+def test_a_cell_with_no_value_does_not_become_a_class(refused, cell, words):
+    [problem] = refused(items_of, [*"abc"], ["0", cell, "1"]).problems
+    assert ("row 2" in str(problem), words in str(problem)) == (True, True)
+
+
+def test_a_faulty_one_hot_row_is_named(file, refused):
+    path = file("id,x,y,z,Remarks\na,1,0,0,\nb,0,1.0,0,fine\nc,0,1,1,\nd,0,0,1,\n")
+    assert [problem.line for problem in refused(truth_of, path, "classification").problems] == [4]
