@@ -15,7 +15,8 @@ from evalledger.ledger.inputs.tables.probabilities import check_distributions, c
 from evalledger.ledger.inputs.tables.table import Column
 from evalledger.verify.tasks.arrays import CODES, VALUES
 
-_VALUES_SAMPLED = 200
+_ROWS_SAMPLED = 200
+_FEW_VALUES = 20
 
 
 def read_classes(source: PredictionTable, classes: Sequence[str]) -> Predicted:
@@ -73,8 +74,11 @@ def _has_default_name(source: PredictionTable, column: Column, classes: Sequence
 
 
 def _distinct(column: Column) -> Column:
-    values = column.cells.filter(~column.blank()).unique(maintain_order=True).head(_VALUES_SAMPLED)
-    return Column(column.name, values)
+    """The values that are not blank, or those of the first rows if they are many."""
+    values = column.cells.head(_ROWS_SAMPLED).unique()
+    if len(values) <= _FEW_VALUES:
+        values = column.cells.unique().sort().head(_ROWS_SAMPLED)
+    return Column(column.name, values.filter(~Column(column.name, values).blank()))
 
 
 def _holds_labels(column: Column, classes: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from evalledger.ledger.inputs.options import TableOptions
@@ -51,6 +52,7 @@ SUBTASK = _role("--subtask-column", "subtask")
 SPLIT = _role("--split-column", "split", "usage")
 
 
+@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     return re.sub(r"^#|[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 

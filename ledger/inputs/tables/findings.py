@@ -1,4 +1,4 @@
-"""Collects what is wrong with a table, and what was assumed about it, so that the user hears all of it at once."""
+"""Collects a table's problems and notes, so that the user hears of them all at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

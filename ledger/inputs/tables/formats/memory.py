@@ -1,4 +1,4 @@
-"""Data frames, mappings and plain Python values."""
+"""Reads data frames, mappings and plain Python values."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

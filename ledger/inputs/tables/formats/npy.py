@@ -1,4 +1,4 @@
-"""NumPy arrays, in memory or as `.npy` files."""
+"""Reads NumPy arrays, in memory or as `.npy` files."""
 
 import io
 import math

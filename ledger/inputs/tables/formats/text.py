@@ -1,4 +1,4 @@
-"""Bytes to UTF-8."""
+"""Decodes a text file to UTF-8."""
 
 import re
 
