@@ -90,7 +90,8 @@ def settle_truth(
     findings.raise_any()
 
     classes = [f"classes {listed(wanted.classes, 8)}"] if wanted.classes else []
-    findings.note(summary(whole, ids, used, *classes, f"{counted:,} of {len(whole):,} rows count"))
+    pending = ", before a split is drawn" if rules.split == "required" and "private.npy" not in files else ""
+    findings.note(summary(whole, ids, used, *classes, f"{counted:,} of {len(whole):,} rows count{pending}"))
     return Settled({**files}, whole.source, findings.notes)
 
 

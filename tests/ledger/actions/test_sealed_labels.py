@@ -117,7 +117,7 @@ def test_a_drawn_split_keeps_groups_whole_and_differs_between_ledgers():
     truth, splits = table(LABELS, "label", patient=[n // 2 for n in range(N)]), set()
     for name in "xyz":
         with Ledger.init(name) as ledger:
-            assert "12 public rows" in seal(ledger, truth=truth, feedback="scores", group_by="patient").notes[0]
+            assert "12 public rows" in seal(ledger, truth=truth, feedback="scores", group_by="patient").notes[-1]
             private = private_rows(ledger)
             assert (private[::2] == private[1::2]).all()
             splits.add(private.tobytes())
