@@ -42,14 +42,14 @@ def quantile_rows(layout: Long, findings: Findings) -> pl.Series:
         if layout.level.cells.dtype == pl.String:
             found &= layout.level.cells.ne_missing("NA")
         if not found.all():
-            findings.note(f"Passed over {(~found).sum():,} row(s) with no level.")
+            findings.note("Passed over the rows with no level.")
         return found
     kinds = layout.output_type.text()
     if not (found := kinds.eq_missing("quantile")).all():
         kinds = kinds.str.strip_chars().str.to_lowercase().fill_null("")
         found = kinds == "quantile"
         if len(others := kinds.filter(~found)):
-            findings.note(f"Passed over {len(others):,} row(s) of output type {listed(others.unique().sort())}.")
+            findings.note(f"Passed over the rows of output type {listed(others.unique().sort())}.")
     return found
 
 

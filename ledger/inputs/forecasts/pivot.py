@@ -103,8 +103,9 @@ def _of_wide(layout: Wide, targets: Targets, levels: list[float], options: Table
         raise findings.table.refusal(f"has no column for level {spelled(absent)}", remedy)
     note_other_levels(sorted(layout.levels.keys() - levels), findings)
     columns = [layout.levels[level] for level in levels]
-    blank = pl.DataFrame({str(n): each.blank() for n, each in enumerate(columns)}).select(pl.all_horizontal(pl.all()))
-    values = read_numbers(columns, options, findings, skipped=blank.to_series())
+    blank = pl.DataFrame({str(n): each.blank() for n, each in enumerate(columns)})
+    has_gap, is_empty = (blank.select(test(pl.all())).to_series() for test in (pl.any_horizontal, pl.all_horizontal))
+    values = read_numbers(columns, options, findings, skipped=has_gap)
     firsts = np.empty(len(targets.ids), np.int64)
     firsts[targets.of_row[::-1]] = np.arange(len(values))[::-1]
     findings.add_rows(
@@ -117,5 +118,5 @@ def _of_wide(layout: Wide, targets: Targets, levels: list[float], options: Table
         "Keep one row for each target, and one model in each file.",
     )
     findings.raise_any()
-    rows, firsts = np.broadcast_to(firsts[:, None], values.shape), np.where(np.isnan(values[:, 0]), -1, firsts)
+    rows, firsts = np.broadcast_to(firsts[:, None], values.shape), np.where(is_empty.to_numpy(), -1, firsts)
     return Pivot(ids=targets.ids, levels=levels, values=values, rows=rows, first_rows=firsts)

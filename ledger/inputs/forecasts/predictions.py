@@ -1,5 +1,6 @@
 """A model's forecasts, read from all of its rounds and settled into arrays."""
 
+import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -54,14 +55,14 @@ def read_forecasts(
     items: Items | None = None,
 ) -> Forecasts:
     """Raises `BadInput` with the problems of every round. Targets that are not among `items` go unchecked."""
-    found, problems = Forecasts(key=key, levels=levels), list[Problem]()
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    found, problems = Forecasts(key=key, levels=levels, name=name), list[Problem]()
     for table in load_rounds(source, options):
         try:
             _add_round(found, table, options, levels, items)
         except BadInput as error:
             if len(problems := problems + list(error.problems)) > _MAX_PROBLEMS:
                 break
-    found.name = str(source) if len(found.files) > 1 else next(iter(found.files), None)
     if problems := problems or _repeats(found):
         raise BadInput(problems)
     if not len(found.ids):
@@ -111,7 +112,9 @@ def _add_round(
         found.values.append(matrix.values if covered.all() else matrix.values[covered])
         found.files.append(table.file)
     found.source = table.source
-    found.notes += findings.notes
+    # What holds for many rounds is said once, of the model.
+    notes = (note.replace(f"{table.file}: ", f"{found.name}: ", 1) for note in findings.notes)
+    found.notes = list(dict.fromkeys([*found.notes, *notes]))
 
 
 def require_same_levels(first: list[float], second: list[float], first_file: str | None, file: str | None) -> None:
