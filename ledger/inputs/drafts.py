@@ -34,6 +34,7 @@ from evalledger.verify.tasks.registry import (
 from evalledger.verify.tasks.scorer.records import RecordTask
 lazy from evalledger.ledger.inputs.records.items import read_record_items
 lazy from evalledger.ledger.inputs.records.scorer_files import ChosenScorer, choose_scorer
+lazy from evalledger.ledger.inputs.regions import list_regions, require_secret_folder
 lazy from evalledger.ledger.inputs.tables import ItemList, read_items
 lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
 lazy from evalledger.ledger.inputs.tables.orders import public_listings
@@ -108,6 +109,8 @@ def draft(
     drafted = Draft(rules, listed, data, file_lists, notes)
     if table_task_of(rules):
         _require_no_leak(drafted, table_read, project)
+    elif folder := _folder_of_regions(manifest, items, base):
+        require_secret_folder(folder, rules, listed, {each.sha256 for files in file_lists for each in files})
     return drafted
 
 
@@ -189,6 +192,8 @@ def _read_items(
         raise BadInput(Problem("the items are given twice", file, path="$.items", remedy="Drop one."))
     task = task_named(manifest.task)
     by_region = task.shape == "regions"
+    if folder := _folder_of_regions(manifest, given, base):
+        return _distinct(list_regions(folder, task.name), file, "$.items"), None
     if by_region and (given is not None or manifest.items):
         raise BadInput(Problem(f"task {manifest.task} has regions, not items", file, path="$.items"))
     if manifest.regions and not by_region:
@@ -219,6 +224,13 @@ def _read_items(
         msgspec.structs.force_setattr(manifest, "classes", found.classes)
     notes += found.notes
     return found.items, found
+
+
+def _folder_of_regions(manifest: BaseManifest, given: TableSource | ItemList | None, base: Path) -> Path | None:
+    """The truth whose file names give the regions, if they are not listed."""
+    source = base / manifest.items if isinstance(manifest.items, str) else given
+    unlisted = task_named(manifest.task).shape == "regions" and not manifest.regions
+    return Path(source) if unlisted and isinstance(source, (str, os.PathLike)) else None
 
 
 def _distinct(ids: list[str], file: str | None, path: str) -> Items:

@@ -3,7 +3,7 @@
 __lazy_modules__ = ["evalledger.verify.tasks.scorer.program"]
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -96,6 +96,10 @@ class Task:
     metrics: ClassVar[Mapping[str, MetricTraits]] = {}
     """The metrics that can be primary. The first is the default."""
     recomputed: ClassVar[Recomputed] = "full"
+    is_resampled: ClassVar[bool] = True
+    """Whether the interval of a task that takes no table is a bootstrap. Its bands then go by overlap by default."""
+    ranks_partial: ClassVar[bool] = False
+    """Whether a submission may leave items out. They are its `failures`, and it ranks below all that have fewer."""
 
     @property
     def is_scored(self) -> bool:
@@ -168,6 +172,10 @@ class Task:
     def remark(self, rules: Rules) -> str | None:
         """What even a PASS does not show about this task's scores."""
         return None
+
+    def on_shared_items(self, rules: Rules, items: Items, predictions: Sequence[Files]) -> Iterator[Files]:
+        """With `ranks_partial`: each submission's files, cut to the items that all of them cover."""
+        raise NotImplementedError
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
         """What a report shows beside the metrics, regions and failures that every task has."""

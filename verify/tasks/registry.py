@@ -18,6 +18,7 @@ from evalledger.verify.tasks.interface import Task
 from evalledger.verify.tasks.masks.task import Masks
 from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
+from evalledger.verify.tasks.quantiles.task import Quantiles
 from evalledger.verify.tasks.regression.task import Regression
 from evalledger.verify.tasks.scorer.judged import Judged
 from evalledger.verify.tasks.scorer.task import ScorerTask
@@ -30,6 +31,7 @@ _TASKS: dict[str, Task] = {
         Classification(),
         Multilabel(),
         Regression(),
+        Quantiles(),
         Masks(),
         ScorerTask(),
         Judged(),
