@@ -38,9 +38,9 @@ from evalledger.verify.record.codec import subject_of
 from evalledger.verify.results.standings import Leaderboard, Row
 from evalledger.verify.tasks.registry import offered_tasks, with_implied_task
 from evalledger.verify.tasks.scorer.records import RecordTask
-lazy from evalledger.ledger.inputs.records.evaluation import read_records
 lazy from evalledger.ledger.inputs import tables
 lazy from evalledger.ledger.inputs.evaluation import read_tables
+lazy from evalledger.ledger.inputs.records.evaluation import read_records
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -80,7 +80,9 @@ def evaluate(
         settings = with_implied_task(dict(rules or {}))
         if any(each.name == settings.get("task") and isinstance(each, RecordTask) for each in offered_tasks()):
             with progress("Scoring", 1 + len(sources)) as advance:
-                drafted, settled_truth, settled = read_records(truth, sources, settings, options, allow_missing, advance)
+                drafted, settled_truth, settled = read_records(
+                    truth, sources, settings, options, allow_missing, advance
+                )
         elif task := region_task_of(settings):
             drafted, settled_truth, settled = read_regions(task, truth, sources, settings, Path(scratch))
         else:

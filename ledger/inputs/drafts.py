@@ -75,7 +75,7 @@ def draft(
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
     document = with_implied_task(document)
     chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
-    if chosen and chosen.program.contract.sparse:
+    if chosen.program if chosen else None.contract.sparse:
         document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
         document = _implied_task(metric.get("name")) | document
@@ -83,7 +83,7 @@ def draft(
     manifest = convert_contract(document, manifest_type(), file)
     notes: list[str] = []
     listed, table_read = _read_items(
-        manifest, items, base, table or TableOptions(), notes, file, chosen and chosen.program
+        manifest, items, base, table or TableOptions(), notes, file, chosen.program if chosen else None
     )
     secret = table_read.source if table_read and table_read.holds_truth and manifest.visibility != "public" else None
     frozen = _freeze([*(base / each for each in manifest.freeze or ()), *map(Path, freeze)], project, notes)
@@ -101,7 +101,7 @@ def draft(
         frozen=_name_of(frozen) if frozen else None,
         development_truth={part: _name_of(files) for part, files in parts.items()},
         file=file,
-        derived=chosen and chosen.settings,
+        derived=chosen.settings if chosen else None,
     )
     if data is not None:
         _require_faithful(with_implied_task(parse_document(data, file)), rules, file)

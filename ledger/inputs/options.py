@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from evalledger.verify.tasks.interface import RunnerFor
 lazy from evalledger.ledger.inputs.tables.table import Table
-lazy from evalledger.verify.tasks.scorer.program import RunnerFor
 
 
 class ArrayLike(Protocol):

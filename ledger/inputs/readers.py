@@ -17,13 +17,12 @@ from evalledger.schemas.report import Preflight
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.record.artifacts import CARD, DATA, DECLARATION
 from evalledger.verify.results.examiner import encode_document, model_reasons, preflight_of
-from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.interface import Files, RunnerFor
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
 lazy from evalledger.ledger.inputs.records.settle import settle_record_predictions, settle_record_truth
 lazy from evalledger.ledger.inputs.regions import settled_regions
 lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
-lazy from evalledger.verify.tasks.scorer.program import RunnerFor
 
 
 @dataclass

@@ -3,7 +3,8 @@
 from functools import partial
 
 from evalledger.schemas.errors import Refused
-from evalledger.verify.tasks.scorer.program import Runner, RunnerFor, dependencies
+from evalledger.verify.tasks.interface import Runner, RunnerFor
+from evalledger.verify.tasks.scorer.program import dependencies
 lazy from evalledger.ledger.sandbox.hidden_files import Secrets
 lazy from evalledger.ledger.scorers.native import NativeRunner
 lazy from evalledger.ledger.scorers.wasm import GuestRunner

@@ -17,7 +17,7 @@ from evalledger.verify.audit.trust import Trust, check_checkpoint, check_history
 from evalledger.verify.audit.verdict import AuditedBenchmark, Verdict
 from evalledger.verify.record.artifacts import Material
 from evalledger.verify.results.examiner import Examiner
-from evalledger.verify.tasks.scorer.program import RunnerFor
+from evalledger.verify.tasks.interface import RunnerFor
 
 
 class Source(Material, Protocol):

@@ -1,7 +1,5 @@
 """Open a benchmark's commitments and score its submissions. The writer and the audit share this code."""
 
-__lazy_modules__ = ["evalledger.verify.tasks.scorer.program"]
-
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,10 +27,9 @@ from evalledger.verify.record.artifacts import (
     read_artifact,
 )
 from evalledger.verify.results.preflight import parse_card, preflight, provenance
-from evalledger.verify.tasks.interface import Candidate, Files, Scorer, Task
+from evalledger.verify.tasks.interface import Candidate, Files, RunnerFor, Scorer, Task
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import task_label, task_of
-from evalledger.verify.tasks.scorer.program import RunnerFor
 
 REGION_RESULTS = "region_results.json"
 MAX_DECLARATION_BYTES = 1 << 16

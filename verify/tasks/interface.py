@@ -1,9 +1,7 @@
 """The task interface. The writer and the auditor score through it alike."""
 
-__lazy_modules__ = ["evalledger.verify.tasks.scorer.program"]
-
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -16,7 +14,6 @@ from evalledger.schemas.primitives import Record, is_of_later_release
 from evalledger.schemas.report import Interval, Measurement, Provenance, Report
 from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.scorer.program import RunnerFor
 from evalledger.verify.tasks.sections import Section
 
 Files = Mapping[str, bytes]
@@ -76,6 +73,25 @@ class Scorer(Protocol):
     def score(self, candidate: Candidate) -> Scored:
         """Raises `Malformed` for files that settling could not have made, `Unsupported` for a missing extra."""
         ...
+
+
+class Runner(Protocol):
+    """Somewhere to execute a scorer file, through `scorer/driver.py`. It may be called from several threads."""
+
+    @property
+    def version(self) -> str:
+        """`GUEST_VERSION`, or for a native runner its interpreter, as in `native cpython-3.15.0`."""
+
+    @property
+    def packages(self) -> Mapping[str, str]:
+        """The version of each package that the scorer's dependencies resolved to. Empty for the guest."""
+
+    def run(self, requests: Sequence[str]) -> list[str]:
+        """The replies of a fresh `Driver().handle` to the requests, in order. Raises `Stopped`."""
+
+
+type RunnerFor = Callable[[str], Runner]
+"""How a caller supplies runners: given a scorer's source, it returns one, or raises `Refused` and says why not."""
 
 
 class NoSettings(Record):

@@ -28,7 +28,7 @@ def read_records(
 ) -> tuple[Draft, Settled, dict[str, Settled]]:
     """As `read_tables`. A scorer file is tried on every model, so that its errors come before anything is written."""
     chosen = scorer_of(msgspec.to_builtins(settings, enc_hook=os.fspath), Path())
-    records = load_truth(truth, options, settings, chosen and chosen.program, optional=False)
+    records = load_truth(truth, options, settings, chosen.program if chosen else None, optional=False)
     manifest = {"id": "evaluation", "task": settings["task"], "visibility": "public"}
     drafted = draft(manifest, project=Path.cwd(), items=items_of(records), additions=settings)
     rules, items = drafted.rules, drafted.items

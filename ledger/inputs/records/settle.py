@@ -52,7 +52,7 @@ def settle_record_truth(
     trial: bool = True,
 ) -> Settled:
     """With `trial`, a scorer that cannot take this truth is found out before the truth is sealed."""
-    known, program = known_from(rules, items), record_task(rules, options).program(rules)
+    known, program = known_from(rules, items, options), record_task(rules, options).program(rules)
     records = load_records(source, "truth", options, known.columns, program, known=known)
     if program:
         records.require_answers("truth")
@@ -72,7 +72,7 @@ def settle_record_predictions(
     needs_values: bool = False,
 ) -> Settled:
     """Rows that pair by position follow those of `truth`, or else the items. No message depends on an answer of it."""
-    task, known = record_task(rules, options), known_from(rules, items)
+    task, known = record_task(rules, options), known_from(rules, items, options)
     program, names, wanted = task.program(rules), task.value_names(rules), known.columns
     records = load_records(source, "predictions", options, wanted, program, known=known, aside=names)
     table, findings = records.table, Findings(records.table)

@@ -34,7 +34,9 @@ def try_scorer(program: Program, ids: Sequence[str], truths: list[Any], file: st
         are_alike = not program.check(answers) and are_alike
         if "score" in contract.functions:
             program.score(answers, answers)
-        elif isinstance(result := program.metrics([program.items(answers, answers).sum(axis=0)])[0], ScorerError):
+        elif isinstance(
+            result := program.metrics([program.items(answers, answers).sum(axis=0).tolist()])[0], ScorerError
+        ):
             raise result
     except ScorerError as error:
         at = error.index if truths and error.step == "item" else None

@@ -7,15 +7,8 @@ from typing import Any
 
 from evalledger.commitments.canonical import canonical_json
 from evalledger.schemas.errors import CannotRun, Malformed, Refused
-from evalledger.verify.tasks.scorer.program import (
-    GUEST_VERSION,
-    Contract,
-    Program,
-    Runner,
-    RunnerFor,
-    ScorerError,
-    dependencies,
-)
+from evalledger.verify.tasks.interface import Runner, RunnerFor
+from evalledger.verify.tasks.scorer.program import GUEST_VERSION, Contract, Program, ScorerError, dependencies
 from evalledger.verify.tasks.scorer.settings import DeclaredMetric, ScorerFile
 
 

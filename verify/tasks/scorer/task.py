@@ -15,10 +15,10 @@ from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.errors import CannotRun, Malformed
 from evalledger.schemas.report import Measurement, Report
 from evalledger.schemas.v2.rules import Rules
-from evalledger.verify.tasks.interface import Files, Incoherence, MetricTraits, Scorer, settings_of
+from evalledger.verify.tasks.interface import Files, Incoherence, MetricTraits, RunnerFor, Scorer, settings_of
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.scorer.loader import load_program, other_runtime
-from evalledger.verify.tasks.scorer.program import Program, RunnerFor
+from evalledger.verify.tasks.scorer.program import Program
 from evalledger.verify.tasks.scorer.records import RecordTask
 from evalledger.verify.tasks.scorer.scorer import STOPPED, FileScorer, check_answers, read_predictions
 from evalledger.verify.tasks.scorer.settings import ScorerFile, Settings
