@@ -40,6 +40,7 @@ JOBS = [
         "tables", "evaluate", "table", "`ledger evaluate`, 1M rows of 8 probabilities", "pandas, scikit-learn", 4, 1000
     ),
     Job("tables", "verify", "table", "`ledger verify` of that bundle", "the same script", 8),
+    Job("tables", "multilabel", "tags", "`ledger evaluate`, 1M rows of 20 labels", "pandas, scikit-learn", 3),
     Job("tables", "interval", "labels", "Macro-F1 interval, 100,000 rows", "`scipy.stats.bootstrap`", 20, None, 5e-4),
     Job("translation", "translation", "segments", "`ledger evaluate`, 5 systems of 2,000 segments", "sacreBLEU", 2),
     Job("log", "append", "nothing", "2,000 durable appends, one at a time", "pymerkle", 2),
@@ -53,6 +54,7 @@ JOBS = [
     Job("regions", "coverage", "coverage", "Coverage of two 1M-vertex surfaces", "SciPy's cKDTree", 3),
     Job("regions", "ink", "ink", "A 100-megapixel ink region", "scikit-learn", 10, 1500),
     Job("regions", "bootstrap", "bootstrap", "Bootstrap over 100,000 regions", "`scipy.stats.bootstrap`", 2, 300),
+    Job("masks", "hd95", "volumes", "`ledger evaluate`, HD95 of 4 volumes with 8 labels", "MedPy", 5),
 ]
 LONG_SECONDS = 15  # a run that takes longer is not repeated
 

@@ -50,7 +50,7 @@ COMMANDS = {
     "Outside evidence": {"anchor": "anchor", "prove": "anchor", "witness": "witness", "monitor": "monitor"},
     "Take part over a network": {"serve": "serve", "keygen": "participate", "enrol": "cycle", "open": "participate"},
     "Keys and copies": {"key": "keys", "backup": "backup", "restore": "backup"},
-    "Without a ledger": {"cellreview": "cellreview", "scroliq": "scroliq", "schema": "inspect"},
+    "Without a ledger": {"cellreview": "cellreview", "scroliq": "scroliq", "scorer": "scorer", "schema": "inspect"},
 }
 _NAMES = {name for commands in COMMANDS.values() for name in commands}
 
@@ -106,6 +106,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         progress.display.set(output.progress_bar)
     try:
         build_app(words[0] if words and words[0] in (*_NAMES, "--version") else None)(arguments, prog_name="ledger")
+    except SystemExit:
+        raise  # or naming `DatabaseError` would load the store
     except (EvalLedgerError, OSError, DatabaseError) as error:
         sys.exit(_report(_as_ledger_error(error), as_json="--json" in arguments))
 

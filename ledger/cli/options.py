@@ -48,6 +48,10 @@ AcceptLeaks = Annotated[
         help="Accept, on record, that the `ids`, their `order` or the `classes` give the truth away. Repeatable.",
     ),
 ]
+RunScorer = Annotated[
+    bool | None,
+    typer.Option("--run-scorer", help="Let the organiser's scorer run in the sandbox, if it declares dependencies."),
+]
 TrustFiles = Annotated[
     list[Path] | None,
     typer.Option("--trust", metavar="FILE", help="PEM roots of timestamp authorities, or a tlog-policy. Repeatable."),
@@ -60,9 +64,10 @@ def _table_option(text: str, *names: str, metavar: str | None = "NAME") -> Any:
 
 @dataclasses.dataclass
 class TableFlags:
-    id_column: Annotated[str | None, _table_option("The column of ids.")] = None
+    id_column: Annotated[str | None, _table_option("The column of ids, or several as A,B.")] = None
     label_column: Annotated[
-        str | None, _table_option("The truth's column of labels or values.", "--label-column", "--value-column")
+        str | None,
+        _table_option("The truth's column of labels or values, or several as A,B.", "--label-column", "--value-column"),
     ] = None
     prediction_column: Annotated[str | None, _table_option("The column of predictions.")] = None
     region_column: Annotated[str | None, _table_option("The truth's column of regions.")] = None
@@ -74,6 +79,9 @@ class TableFlags:
     by_position: Annotated[
         bool, _table_option("Pair rows that have no ids with the items by position.", "--by-position", metavar=None)
     ] = False
+    probability_of: Annotated[
+        str | None, _table_option("The class of two that a lone column of probabilities is for.", metavar="CLASS")
+    ] = None
 
     def options(self) -> TableOptions:
         return TableOptions(**vars(self))
@@ -90,16 +98,19 @@ class RemoteFlags:
     identity: Annotated[
         Path | None, _remote_option("Your private key. By default LEDGER_IDENTITY, or the one from keygen.", "FILE")
     ] = None
+    run_scorer: RunScorer = None
 
     def connect(self) -> Remote:
         if self.remote is None or self.key is None:
             remedy = "Get the key from the organiser, by another road than the server."
             raise BadInput(Problem("a server needs both --remote and --key", remedy=remedy))
-        return Remote(self.remote, self.key, identity=self.identity, passphrase=ask_passphrase)
+        return Remote(
+            self.remote, self.key, identity=self.identity, passphrase=ask_passphrase, run_scorer=bool(self.run_scorer)
+        )
 
     def or_local(self, folder: Path | None) -> Ledger | Remote:
         """The server if any of these flags is given, and otherwise the ledger in `folder`."""
-        if all(value is None for value in vars(self).values()):
+        if not self._given:
             return open_ledger(folder, "To use an organiser's server, add --remote URL --key VKEY.")
         if folder is not None:
             raise BadInput("--ledger does not go with --remote, --key or --identity")
@@ -107,8 +118,12 @@ class RemoteFlags:
 
     def repeated(self, command: str) -> str:
         """A command to suggest, for the same ledger."""
-        flags = (f"--{name} {shlex.quote(str(value))}" for name, value in vars(self).items() if value is not None)
-        return " ".join([command, *flags])
+        flags = (f"--{name} {shlex.quote(str(value))}" for name, value in self._given.items())
+        return " ".join([command, *flags, *["--run-scorer"] * bool(self.run_scorer)])
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name in ("remote", "key", "identity") if (value := getattr(self, name)) is not None}
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,16 +10,18 @@ from evalledger.ledger.inputs.cards import LoadedCard, read_contract
 from evalledger.ledger.inputs.folders import unpacked
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
+from evalledger.ledger.scorers.runners import writer_runner
 from evalledger.schemas.errors import BadInput, Malformed, Problem
 from evalledger.schemas.models import Declaration, RunReceipt
 from evalledger.schemas.report import Preflight
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.record.artifacts import CARD, DATA, DECLARATION
 from evalledger.verify.results.examiner import encode_document, model_reasons, preflight_of
-from evalledger.verify.tasks.interface import Files
+from evalledger.verify.tasks.interface import Files, RunnerFor
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
-lazy from evalledger.ledger.inputs.regions import settle_region_predictions, settle_region_truth
+lazy from evalledger.ledger.inputs.records.settle import settle_record_predictions, settle_record_truth
+lazy from evalledger.ledger.inputs.regions import settled_regions
 lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
 
 
@@ -38,7 +40,9 @@ def settled_truth(
     source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, correction: bool = False
 ) -> Iterator[Settled]:
     """Raises `BadInput` with every problem. Files unpacked from a zip last as long as the block."""
-    if table_task_of(rules):
+    if takes_records(rules):
+        yield settle_record_truth(source, rules, items, table or TableOptions(), correction=correction)
+    elif table_task_of(rules):
         yield settle_truth(source, rules, items, table or TableOptions(), correction=correction)
     else:
         with _settled_files(source, rules, items, truth=True) as settled:
@@ -49,13 +53,18 @@ def settled_truth(
 def settled_predictions(
     source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, allow_missing: bool = False
 ) -> Iterator[Settled]:
-    """As `settled_truth`. A table may come alone in a folder or a zip."""
+    """As `settled_truth`."""
     if not table_task_of(rules):
         with _settled_files(source, rules, items, truth=False) as settled:
             yield settled
         return
-    with _only_table(source) as found:
-        yield settle_predictions(found, rules, items, table or TableOptions(), allow_missing=allow_missing)
+    settle = settle_record_predictions if takes_records(rules) else settle_predictions
+    yield settle(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
+
+
+def takes_records(rules: Rules) -> bool:
+    task = table_task_of(rules)
+    return task is not None and task.columns(rules).records
 
 
 def prepare(
@@ -76,10 +85,12 @@ def prepare(
     return prepared
 
 
-def require_scorable(rules: Rules, items: Items, data: Files, *, truth: bool) -> None:
+def require_scorable(
+    rules: Rules, items: Items, data: Files, *, truth: bool, runners: RunnerFor = writer_runner
+) -> None:
     """Put the auditor's own check before the commitment, since a FAIL on the record is for ever."""
     if task_of(rules).is_scored:
-        task = task_of(rules)
+        task = task_of(rules).with_runners(runners)
         try:
             (task.scorer if truth else task.check_predictions)(rules, items, data)
         except Malformed as error:
@@ -102,21 +113,5 @@ def _settled_files(source: TableSource, rules: Rules, items: Items, *, truth: bo
                 remedy = "Commit the predictions themselves, or publish a benchmark with --scorer external."
                 message = f"holds region results, but {rules.id} is scored by the built-in scorer"
                 raise BadInput(Problem(message, str(source), remedy=remedy))
-            yield (settle_region_truth if truth else settle_region_predictions)(tree, rules, items)
-
-
-@contextmanager
-def _only_table(source: TableSource) -> Iterator[TableSource]:
-    path = Path(source) if isinstance(source, (str, os.PathLike)) else None
-    if path is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
-        yield source
-        return
-    with unpacked(path) as tree:
-        if len(tree.files) != 1:
-            raise BadInput(Problem(f"holds {len(tree.files)} files", str(path), remedy="Give the one table."))
-        ((name, location),) = tree.files.items()
-        try:
-            yield Path(location)
-        except BadInput as error:
-            shown = str(path / name)
-            raise BadInput(p._replace(file=shown) if p.file == location else p for p in error.problems) from error
+            with settled_regions(tree, rules, items, truth=truth) as settled:
+                yield settled

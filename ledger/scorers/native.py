@@ -13,10 +13,10 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from evalledger.ledger.sandbox.bubblewrap import OUTPUT, find_bubblewrap
+from evalledger.ledger.sandbox.bubblewrap import CODE, OUTPUT, find_bubblewrap
 from evalledger.ledger.sandbox.hidden_files import Secrets
-from evalledger.ledger.sandbox.jail import Job, run_job
 from evalledger.ledger.sandbox.limits import Failure, Limits
+from evalledger.ledger.sandbox.runner import Job, run_job
 from evalledger.ledger.sandbox.runtime import Mounts, survey_runtime
 from evalledger.schemas.errors import Refused
 from evalledger.verify.tasks.scorer.program import Fault, ScorerError, Stopped
@@ -25,7 +25,6 @@ LIMITS = Limits(seconds=300)
 """For a whole call, with a second more for every `BYTES_A_SECOND` of input."""
 BYTES_A_SECOND = 20_000
 
-_CODE = "/sandbox/code"
 _ENVIRONMENT = {
     "LEDGER_OUTPUT": OUTPUT,
     "HOME": "/tmp",
@@ -59,8 +58,14 @@ class NativeRunner:
             (code / "main.py").write_bytes((files("evalledger.ledger.scorers") / "native_main.py").read_bytes())
             (code / "driver.py").write_bytes((files("evalledger.verify.tasks.scorer") / "driver.py").read_bytes())
             (code / "requests").write_text("\n".join(requests))
-            mounts = [self._runtime.mounts, Mounts({_CODE: str(code)})]
-            job = Job(self._runtime.python, f"{_CODE}/main.py", _CODE, _ENVIRONMENT, mounts, limits)
+            mounts = [self._runtime.mounts, Mounts(binds={CODE: str(code)})]
+            job = Job(
+                python=self._runtime.python,
+                script=f"{CODE}/main.py",
+                environment=_ENVIRONMENT,
+                mounts=mounts,
+                limits=limits,
+            )
             outcome = run_job(self._bubblewrap, job, scratch)
             if outcome.output and (outcome.output / "replies").is_file():
                 return (outcome.output / "replies").read_text("ascii", "replace").splitlines()

@@ -1,7 +1,7 @@
 """The task interface. The writer and the auditor score through it alike."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -11,7 +11,7 @@ from evalledger.schemas.errors import BadInput, Malformed, Unsupported
 from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.models import ModelCard
 from evalledger.schemas.primitives import Record, is_of_later_release
-from evalledger.schemas.report import Interval, Measurement, Provenance
+from evalledger.schemas.report import Interval, Measurement, Provenance, Report
 from evalledger.schemas.v2.rules import Rules, TaskRules
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.sections import Section
@@ -63,6 +63,8 @@ class Scored:
     """Files sealed with the report because they cannot be recomputed bit for bit. Given ones are checked and kept."""
     reasons: list[str] = field(default_factory=list)
     """Codes for whatever bars ranking, other than `measurement.failures`."""
+    notes: list[str] = field(default_factory=list)
+    """For the operator alone, since they may quote the truth. They are in no report."""
 
 
 class Scorer(Protocol):
@@ -71,6 +73,25 @@ class Scorer(Protocol):
     def score(self, candidate: Candidate) -> Scored:
         """Raises `Malformed` for files that settling could not have made, `Unsupported` for a missing extra."""
         ...
+
+
+class Runner(Protocol):
+    """Somewhere to execute a scorer file, through `scorer/driver.py`. It may be called from several threads."""
+
+    @property
+    def version(self) -> str:
+        """`GUEST_VERSION`, or for a native runner its interpreter, as in `native cpython-3.15.0`."""
+
+    @property
+    def packages(self) -> Mapping[str, str]:
+        """The version of each package that the scorer's dependencies resolved to. Empty for the guest."""
+
+    def run(self, requests: Sequence[str]) -> list[str]:
+        """The replies of a fresh `Driver().handle` to the requests, in order. Raises `Stopped`."""
+
+
+type RunnerFor = Callable[[str], Runner]
+"""How a caller supplies runners: given a scorer's source, it returns one, or raises `Refused` and says why not."""
 
 
 class NoSettings(Record):
@@ -91,6 +112,10 @@ class Task:
     metrics: ClassVar[Mapping[str, MetricTraits]] = {}
     """The metrics that can be primary. The first is the default."""
     recomputed: ClassVar[Recomputed] = "full"
+    is_resampled: ClassVar[bool] = True
+    """Whether the interval of a task that takes no table is a bootstrap. Its bands then go by overlap by default."""
+    ranks_partial: ClassVar[bool] = False
+    """Whether a submission may leave items out. They are its `failures`, and it ranks below all that have fewer."""
 
     @property
     def is_scored(self) -> bool:
@@ -100,21 +125,37 @@ class Task:
         """The task's name as the manifest has it."""
         return self.name
 
+    def is_chosen_by(self, scorer: str) -> bool:
+        """Whether a manifest that names no task means this one by its key `scorer`."""
+        return False
+
+    def scorer_name(self, rules: Rules) -> str:
+        """What the manifest's key `scorer` says under these rules, without any folder."""
+        return "external" if self.recomputed == "aggregate" else "builtin"
+
+    def metrics_under(self, rules: Rules) -> Mapping[str, MetricTraits]:
+        """`metrics`, unless the rules bring their own."""
+        return self.metrics
+
+    def with_runners(self, runners: RunnerFor | None) -> Task:
+        """The task with a means to run code that the rules hold. Without one, scoring by it raises `CannotRun`."""
+        return self
+
     def resolve(self, manifest: BaseManifest, settings: dict[str, Any]) -> TaskRules:
         """The task's part of the rules. `settings` are the manifest's, with the defaults filled in."""
         return TaskRules(self.name, self.versions[-1], settings)
 
     def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
         """Each rule that does not suit this task."""
-        metric = rules.primary_metric
+        metric, known = rules.primary_metric, self.metrics_under(rules)
         if metric is None:
             yield "primary_metric", "name the metric; one from an external scorer also needs higher_is_better"
-        elif metric.name not in self.metrics:
+        elif metric.name not in known:
             yield (
                 "primary_metric.name",
-                f"task {self.name} has no metric {metric.name}; choose from {', '.join(self.metrics)}",
+                f"task {self.name} has no metric {metric.name}; choose from {', '.join(known)}",
             )
-        elif metric.higher_is_better != self.metrics[metric.name].higher_is_better:
+        elif metric.higher_is_better != known[metric.name].higher_is_better:
             yield "primary_metric.higher_is_better", f"this would rank the worst {metric.name} first"
 
     def check_items(self, rules: Rules, items: Items) -> None:
@@ -127,6 +168,30 @@ class Task:
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         """Raise `Malformed` for whatever scoring would raise it for. It needs no truth."""
+
+    def doubt(self, rules: Rules, recomputed: Report, recorded: Report) -> str | None:
+        """Why two reports that differ may both be honest, if they may. An audit then says INCOMPLETE, not FAIL."""
+        return None
+
+    def shown_settings(self, rules: Rules) -> dict[str, Any]:
+        """The settings as people should see them."""
+        return rules.task.settings
+
+    def documents(self, rules: Rules) -> dict[str, str]:
+        """Texts in the rules that a reader should have whole, by file name."""
+        return {}
+
+    def summary(self, rules: Rules) -> str | None:
+        """A sentence on how scores are made, where the task's name does not tell."""
+        return None
+
+    def remark(self, rules: Rules) -> str | None:
+        """What even a PASS does not show about this task's scores."""
+        return None
+
+    def on_shared_items(self, rules: Rules, items: Items, predictions: Sequence[Files]) -> Iterator[Files]:
+        """With `ranks_partial`: each submission's files, cut to the items that all of them cover."""
+        raise NotImplementedError
 
     def sections(self, rules: Rules, report: Measurement) -> list[Section]:
         """What a report shows beside the metrics, regions and failures that every task has."""

@@ -117,7 +117,7 @@ def test_a_drawn_split_keeps_groups_whole_and_differs_between_ledgers():
     truth, splits = table(LABELS, "label", patient=[n // 2 for n in range(N)]), set()
     for name in "xyz":
         with Ledger.init(name) as ledger:
-            assert "12 public rows" in seal(ledger, truth=truth, feedback="scores", group_by="patient").notes[0]
+            assert "12 public rows" in seal(ledger, truth=truth, feedback="scores", group_by="patient").notes[-1]
             private = private_rows(ledger)
             assert (private[::2] == private[1::2]).all()
             splits.add(private.tobytes())
@@ -223,3 +223,4 @@ def test_evaluate_says_which_rows_count():
     assert evaluate(split, {"m": table(LABELS)}, rules={"split": "none"}).rows[0].n == N
     mixed = evaluate(table(LABELS, "label", split=["train"] * 30 + ["test"] * 10), {"m": table(LABELS)})
     assert any("scored together (30 'train', 10 'test')" in note for note in mixed.notes)
+    assert Path(mixed.ledger).name == ".ledger"

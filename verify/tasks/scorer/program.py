@@ -15,13 +15,14 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from evalledger.schemas.errors import EvalLedgerError
+from evalledger.verify.tasks.interface import Runner
 
 GUEST_VERSION = "cpython-3.15/1"
 """What the rules call the WebAssembly guest. It changes with anything that could move a score."""
@@ -93,25 +94,6 @@ class Stopped(Exception):
         self.kind, self.message, self.position = kind, message, position
 
 
-class Runner(Protocol):
-    """Somewhere to execute `driver.py`. It may be called from several threads."""
-
-    @property
-    def version(self) -> str:
-        """`GUEST_VERSION`, or for a native runner its interpreter, as in `native cpython-3.15.0`."""
-
-    @property
-    def packages(self) -> Mapping[str, str]:
-        """The version of each package that the scorer's dependencies resolved to. Empty for the guest."""
-
-    def run(self, requests: Sequence[str]) -> list[str]:
-        """The replies of a fresh `Driver().handle` to the requests, in order. Raises `Stopped`."""
-
-
-type RunnerFor = Callable[[str], Runner]
-"""How a caller supplies runners: given a scorer's source, it returns one, or raises `Refused` and says why not."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Contract:
     """What a scorer declares, once the given settings are applied."""
@@ -124,6 +106,10 @@ class Contract:
     """`COLUMNS`: a list of names, or such a list for each role."""
     functions: frozenset[str]
     """Either `item` and `metrics`, or `score`; and perhaps `read` and `check`."""
+    tables: bool = False
+    """`TABLES`: CSV files and other tables go to the usual reader, and not to `read`."""
+    sparse: bool = False
+    """`SPARSE`: in this field a file leaves out the items for which it has nothing, so `missing` is `wrong`."""
 
 
 class _Failure(msgspec.Struct, kw_only=True):

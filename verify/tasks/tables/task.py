@@ -8,8 +8,14 @@ from msgspec import Meta
 
 from evalledger.schemas.manifest import MAX_CLASSES, Leak
 from evalledger.schemas.primitives import Record, Text
+from evalledger.schemas.report import Measurement
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import NO_FLAG, Incoherence, Task, settings_of
+from evalledger.verify.tasks.sections import Section
+from evalledger.verify.tasks.tables.sections import table_sections
+
+ANSWERS = "answers.json"
+VALUES_FILE = "values.json"
 
 _ARRAY_HEADER_BYTES = 4096
 
@@ -38,6 +44,9 @@ class TableSettings(Record):
     ] = None
     id_columns: Annotated[Names | None, Meta(description="The truth's columns of ids.", extra=NO_FLAG)] = None
     answer_column: Annotated[Text | None, Meta(description="The truth's column of answers.", extra=NO_FLAG)] = None
+    items_reordered: Annotated[
+        bool | None, Meta(description="The items were not listed in order, so no rows pair by position.", extra=NO_FLAG)
+    ] = None
 
 
 class TargetSettings(TableSettings):
@@ -50,6 +59,7 @@ class Columns:
 
     id_columns: list[str] | None = None
     answer_column: str | None = None
+    items_reordered: bool = False
     group_by: str | None = None
     weight_column: str | None = None
     subtask_column: str | None = None
@@ -69,10 +79,14 @@ class Columns:
     """Each target is 0 or 1 in the truth, and a probability in predictions."""
     levels: list[float] | None = None
     """The quantile levels that a prediction gives."""
+    records: bool = False
+    """Each answer is any JSON value, such as free text."""
 
     @property
     def answers(self) -> tuple[str, str]:
         """The file name and the type of the truth's array."""
+        if self.records:
+            return ANSWERS, "json"
         return ("label.npy", "<i4") if self.classes else ("value.npy", "<f8")
 
 
@@ -81,6 +95,7 @@ def common_columns(settings: TableSettings) -> Columns:
     return Columns(
         id_columns=settings.id_columns,
         answer_column=settings.answer_column,
+        items_reordered=bool(settings.items_reordered),
         group_by=settings.group_by,
         weight_column=settings.weight_column,
         subtask_column=settings.subtask_column or ("subtask" if settings.average == "macro" else None),
@@ -96,6 +111,8 @@ class TableTask(Task):
     has_classes: ClassVar[bool] = False
     """Whether its answers are labels, from which `publish` can fill in a setting `classes`."""
     leak_checks: ClassVar[tuple[Leak, ...]] = ("ids", "order")
+    v1_metrics: ClassVar[tuple[str, ...]] = ()
+    """The metrics that rules of format 1 may name."""
 
     def columns(self, rules: Rules) -> Columns:
         return common_columns(settings_of(rules, self.settings))
@@ -105,7 +122,24 @@ class TableTask(Task):
             yield "items", "name the table of items"
         if (targets := self.columns(rules).targets) and len(set(targets)) != len(targets):
             yield "targets", "a target is repeated"
-        yield from super().incoherences(rules)
+        settings, metric = settings_of(rules, self.settings), rules.primary_metric and rules.primary_metric.name
+        if rules.prospective and settings.weight_column:
+            yield "weight_column", "the weights would come with the truth, too late: they could pick the winner"
+        if rules.prospective and settings.average == "macro":
+            yield "average", "the subtasks would come with the truth, too late: they could pick the winner"
+        if metric and settings.missing == "wrong" and not self.has_wrong_answer(metric):
+            yield "missing", f"under {metric} no answer is simply wrong, so a missing one cannot count as that"
+        if metric and rules.rules_version == 1 and metric not in self.v1_metrics:
+            yield "primary_metric.name", f"in format 1, task {self.name} has no metric {metric}"
+        else:
+            yield from super().incoherences(rules)
+
+    def has_wrong_answer(self, metric: str) -> bool:
+        """Whether the metric has a worst answer for a row, which the rule `missing: wrong` needs."""
+        return False
+
+    def sections(self, rules: Rules, report: Measurement) -> list[Section]:
+        return list(table_sections(rules, report))
 
     def largest_file(self, rules: Rules) -> int:
         columns = self.columns(rules)
