@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -23,14 +24,21 @@ def verified(cli, monkeypatch, tmp_path):
         monkeypatch.chdir(reader)
         monkeypatch.setenv("LEDGER_HOME", str(reader / "home"))
         verdict = cli("verify", bundle, "--key", key, *flags, "--json").json
-        assert (verdict["verdict"], verdict["recomputed"]) == ("PASS", recomputed)
-        return reports(bundle, verdict)
+        assert (verdict["status"], {row["recomputed"] for row in verdict["rows"]}) == ("pass", {recomputed})
+        return reports(bundle)
 
     return run
 
 
-def reports(bundle, verdict):
-    return {row["name"]: row for row in verdict["rows"]}
+def reports(bundle):
+    found = {}
+    with zipfile.ZipFile(bundle) as archive:
+        for body in map(json.loads, archive.read("bodies.jsonl").splitlines()):
+            if "summary" in body:
+                files = json.loads(archive.read(f"openings/{body['commitment']}.json"))["files"]
+                digest = next(each["sha256"] for each in files if each["path"] == "report.json")
+                found[body["name"]] = json.loads(archive.read(f"artifacts/{digest}"))
+    return found
 
 
 def scorer(name, **settings):
@@ -80,7 +88,7 @@ def test_every_subtask_of_bbh(verified, prompt):
     Path("codex.json").write_text(json.dumps(rows))
     rules = [*scorer("answers", extract=BBH_PATTERNS[prompt]), "--average", "macro"]
     found = verified(["codex.json", "codex.json", *rules])["codex"]
-    assert {each["name"]: each["estimate"] for each in found["subtasks"]} == pytest.approx(published)
+    assert {each["id"]: each["estimate"] for each in found["subtasks"]} == pytest.approx(published)
     assert (len(published), 100 * found["estimate"]) == (27, pytest.approx(expected(data)[prompt]["macro"]))
 
 
