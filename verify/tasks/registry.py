@@ -67,7 +67,9 @@ def offered_tasks() -> list[Task]:
 def with_implied_task(document: Any) -> Any:
     """A manifest, as JSON, with the task that its key `scorer` implies if it names none."""
     if isinstance(document, dict) and (scorer := document.get("scorer")) and "regions" not in document:
-        return {"task": task.name for task in offered_tasks() if task.is_chosen_by(str(scorer))} | document
+        for task in offered_tasks():
+            if task.is_chosen_by(str(scorer)):
+                return {"task": task.name} | document
     return document
 
 
