@@ -36,9 +36,7 @@ TABLES = True
 EXTRACT, TRUTH_EXTRACT, IGNORE = (re.compile(SETTINGS[name]) for name in ("extract", "truth_extract", "ignore"))
 PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-UNSPACED = re.compile(
-    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
-)
+UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
 
 
 def read_records(data: bytes, role: str) -> dict[str, Any]:
@@ -110,8 +108,8 @@ def extracted(value: Any, pattern: re.Pattern[str]) -> str | None:
 
 
 def f1(answer: str, reference: str) -> float:
-    if SETTINGS["split_unspaced"] and UNSPACED.search(reference):
-        answer, reference = " ".join(UNSPACED.split(answer)), " ".join(UNSPACED.split(reference))
+    if SETTINGS["split_unspaced"] and not reference.isascii() and re.search(UNSPACED, reference):
+        answer, reference = " ".join(re.split(UNSPACED, answer)), " ".join(re.split(UNSPACED, reference))
     given, wanted = answer.split(), reference.split()
     if set(wanted).isdisjoint(given):
         return 0

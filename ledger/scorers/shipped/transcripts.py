@@ -24,9 +24,7 @@ for name, choices in CHOICES.items():
 
 TRN_ID = re.compile(r"\(([^()\s]+)\)\s*$")
 ALTERNATION = re.compile(r"\{([^{}]*)\}")
-UNSPACED = re.compile(
-    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
-)
+UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
 
 
 def read(data: bytes, role: str) -> dict[Any, Any]:
@@ -78,7 +76,9 @@ def cleaned(text: str, ignore_case: bool) -> str:
 
 
 def words(text: str) -> list[str]:
-    return (" ".join(UNSPACED.split(text)) if SETTINGS["split_unspaced"] else text).split()
+    if SETTINGS["split_unspaced"] and not text.isascii():
+        text = " ".join(re.split(UNSPACED, text))
+    return text.split()
 
 
 def edits(reference: Sequence[str], hypothesis: Sequence[str]) -> int:

@@ -8,6 +8,7 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 SETTINGS: dict[str, Any] = {
@@ -31,36 +32,35 @@ DASH_AFTER_DIGIT = re.compile(r"-(?<=[0-9]-)")
 BITS = [1 << place for place in range(1000)]
 ESCAPES = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # What sacreBLEU's zh sets apart in practice, which includes general punctuation and no character beyond U+FFFF.
-CHINESE = re.compile(
+CHINESE = (
     "([\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb"
     "\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef])"
 )
 # Thai, Lao, Burmese, Khmer and kana, and then the Chinese characters.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff"
 HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-UNSPLIT = {"13a": re.compile(f"[{UNSPACED}{HAN}]"), "zh": re.compile(f"[{UNSPACED}]")}.get(SETTINGS["tokenize"])
+UNSPLIT = {"13a": f"[{UNSPACED}{HAN}]", "zh": f"[{UNSPACED}]"}.get(SETTINGS["tokenize"])
 
 
-def check(prediction: Any) -> str | None:
-    return None if isinstance(prediction, str | None) else "a translation must be text"
-
-
-def item(truth: str | list[str], prediction: str | None) -> list[int]:
-    references, hypothesis = references_of(truth), prediction or ""
+def item(truth: str | list[str], hypothesis: str) -> list[int]:
+    if not isinstance(hypothesis, str):
+        raise ValueError("a translation must be text")
+    references = references_of(truth)
     if SETTINGS["lowercase"]:
         references, hypothesis = [text.lower() for text in references], hypothesis.lower()
     check_script(references[0])
 
     words, choices = tokens(hypothesis), [tokens(text) for text in references]
-    closest = min((abs(len(choice) - len(words)), len(choice)) for choice in choices)[1]
-    counts = [len(words), closest, *matches(words, choices, 4), *[max(len(words) - n, 0) for n in range(4)]]
+    length = len(words)
+    closest = min([(abs(len(choice) - length), len(choice)) for choice in choices])[1]
+    counts = [closest, *matches(words, choices, 4), *[length - n if length > n else 0 for n in range(4)]]
 
     candidates = [chrf_counts(hypothesis, text) for text in references]
     return counts + (max(candidates, key=chrf) if len(candidates) > 1 else candidates[0])
 
 
 def metrics(sums: list[float]) -> dict[str, float]:
-    return {"bleu": bleu(sums[0], sums[1], sums[2:6], sums[6:10]), "chrf": chrf(sums[10:])}
+    return {"bleu": bleu(sums[0], sums[1:5], sums[5:9]), "chrf": chrf(sums[9:])}
 
 
 def references_of(truth: str | list[str]) -> list[str]:
@@ -72,7 +72,7 @@ def references_of(truth: str | list[str]) -> list[str]:
     return references
 
 
-def bleu(length: float, reference_length: float, matched: list[float], totals: list[float]) -> float:
+def bleu(reference_length: float, matched: list[float], totals: list[float]) -> float:
     if not any(matched) or not all(totals):
         return 0.0
     logarithm, credit = 0.0, 1.0
@@ -80,7 +80,7 @@ def bleu(length: float, reference_length: float, matched: list[float], totals: l
         if not count:  # NIST's smoothing: the first order with no match counts a half, the next a quarter
             count = credit = credit / 2
         logarithm += math.log(count / total) / 4
-    return 100 * math.exp(logarithm + min(0, 1 - reference_length / length))
+    return 100 * math.exp(logarithm + min(0, 1 - reference_length / totals[0]))
 
 
 def chrf(counts: Sequence[float]) -> float:
@@ -130,12 +130,13 @@ def quick_matches(hypothesis: Sequence[str], reference: Sequence[str], orders: i
 
     Each order has a lane of bits: one for each place in the reference, and a spare one to borrow from.
     """
-    places: dict[str, int] = {}
-    for symbol, bit in zip(reference, BITS, strict=False):
-        places[symbol] = places[symbol] | bit if symbol in places else bit
     lane, width = BITS[len(reference)] - 1, len(reference) + 1
-    lanes = ((1 << width * orders) - 1) // ((1 << width) - 1)
-    masks = defaultdict(int, {symbol: bits * lanes for symbol, bits in places.items()})
+    lanes = first_bits(width, orders)
+    masks: dict[str, int] = defaultdict(int)
+    for symbol, bit in zip(reference, BITS, strict=False):
+        masks[symbol] = masks[symbol] | bit if symbol in masks else bit
+    for symbol in masks.keys() & hypothesis:
+        masks[symbol] *= lanes
     ends, unused, spares, step = 0, lane * lanes, (lane + 1) * lanes, width + 1
     for mask in map(masks.__getitem__, hypothesis):
         # Where the n-gram that ends here ends in the reference. It uses up the first such place that is left.
@@ -143,6 +144,11 @@ def quick_matches(hypothesis: Sequence[str], reference: Sequence[str], orders: i
         left = ends & unused
         unused ^= left & (spares - left)
     return [len(reference) - (unused >> width * n & lane).bit_count() for n in range(orders)]
+
+
+@cache
+def first_bits(width: int, orders: int) -> int:
+    return sum(1 << width * n for n in range(orders))
 
 
 def tokens(text: str) -> list[str]:
@@ -153,7 +159,7 @@ def tokens(text: str) -> list[str]:
         case "char":
             return list("".join(text.split()))
         case "zh":
-            return pieces(" ".join(CHINESE.split(text.lstrip())))
+            return pieces(" ".join(re.split(CHINESE, text.lstrip())))
     if "&" in text or "<" in text or "\n" in text:
         for escape, plain in ESCAPES.items():
             text = text.replace(escape, plain)
@@ -185,7 +191,7 @@ def chrf_words(text: str) -> list[str]:
 
 def check_script(reference: str) -> None:
     if UNSPLIT and SETTINGS["check_script"] and not reference.isascii():
-        unsplit = len(UNSPLIT.findall(reference))
+        unsplit = len(re.findall(UNSPLIT, reference))
         if unsplit > 3 and 2 * unsplit > sum(map(str.isalpha, reference)):
             raise ValueError(
                 f"the tokeniser {SETTINGS['tokenize']} cannot find the words of this reference. Use --set tokenize=zh "

@@ -43,7 +43,7 @@ def test_zh_sets_apart_the_same_characters_as_sacrebleu():
     characters = [chr(code) for code in [*range(0x1F00, 0x3500), *range(0x4D00, 0x4E10), *range(0x9F00, 0xA010)]]
     characters += map(chr, [*range(0xF800, 0x10010), 0x20000, 0x2F800])
     lines = ["x".join(characters[start : start + 40]) for start in range(0, len(characters), 40)]
-    lengths = shipped("translation", tokenize="zh", check_script=False).items(lines, lines)[:, 0]
+    lengths = shipped("translation", tokenize="zh", check_script=False).items(lines, lines)[:, 5]
     assert lengths.tolist() == [len(BLEU(tokenize="zh").tokenizer(line).split()) for line in lines]
 
 
