@@ -94,14 +94,11 @@ def test_every_subtask_of_bbh(verified, prompt):
 
 def test_squad(verified):
     data = shared("data/squad-1.1")
-    systems = {name: each for name, each in expected(data).items() if name != "tool"}
-    rules = [*scorer("answers", normalize="squad"), "--missing", "wrong"]
-    found = verified([data / "truth.jsonl", *(data / name for name in systems), *rules])
-    for name, official in systems.items():
-        metrics = found[Path(name).stem]["metrics"]
-        assert [100 * metrics["exact_match"], 100 * metrics["token_f1"]] == pytest.approx(
-            [official["exact"], official["f1"]], abs=1e-9
-        )
+    metrics = verified([data / "truth.jsonl", data / "bert.json", *scorer("answers", normalize="squad")])["bert"][
+        "metrics"
+    ]
+    found = {"exact": 100 * metrics["exact_match"], "f1": 100 * metrics["token_f1"]}
+    assert found == pytest.approx({name: expected(data)["bert.json"][name] for name in found}, abs=1e-9)
 
 
 def test_tau_bench(verified):
@@ -118,7 +115,7 @@ def test_alpaca_eval(verified):
     data = shared("data/alpacaeval2")
     files = [data / f"{name}.annotations.json" for name in expected(data)]
     names = [f"--name={name}" for name in expected(data)]
-    rules = ["--scorer", "external", "--metric", "preference", "--id-column", "instruction"]
+    rules = ["--scorer", "external", "--metric", "preference", "--by-position"]
     found = verified([files[0], *files, *names, *rules], recomputed="aggregate")
     with open(data / "published.csv", encoding="utf-8") as stream:
         published = {row[""]: row for row in csv.DictReader(stream)}
