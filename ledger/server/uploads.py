@@ -16,7 +16,7 @@ from evalledger.ledger.store.shelves import LocalArtifacts, Shelf, Shelves
 from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import staging
 from evalledger.schemas.entries import Submission
-from evalledger.schemas.errors import EvalLedgerError, Malformed
+from evalledger.schemas.errors import CannotRun, EvalLedgerError, Malformed
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.record.artifacts import decode_opening
@@ -54,7 +54,7 @@ class Upload:
         submission = SubmissionState.of(Entry(0, "", b"", body))
         try:
             Examiner(state, Shelves(self, store.public), writer_runner).check_predictions(submission)
-        except Malformed as error:
+        except (Malformed, CannotRun) as error:
             raise Rejection(422, "predictions-malformed", str(error)) from error
         if not isinstance(store.vault.artifacts, LocalArtifacts):
             for sha256 in self._digests:  # too slow for a transaction

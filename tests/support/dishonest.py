@@ -32,6 +32,7 @@ from evalledger.commitments.receipts import Receipt
 from evalledger.commitments.salted import commitment_to
 from evalledger.commitments.signing_keys import SigningKey
 from evalledger.commitments.text_codecs import to_base64
+from evalledger.ledger.scorers.runners import reader_runners, writer_runner
 from evalledger.ledger.store.database import APPLICATION_ID, SCHEMA
 from evalledger.schemas import bundle, entries
 from evalledger.schemas.entries import LEDGER_SUBJECT, OPERATOR, ZERO_HASH
@@ -211,14 +212,14 @@ class Operator:
             step()
         return self
 
-    def publish(self, *, listed=None, rules=(), file=None, **manifest):
+    def publish(self, *, listed=None, rules=(), file=None, derived=None, **manifest):
         """`rules` overrides what the manifest resolves to. `listed` is the items artifact, `file` the manifest's."""
         manifest = {"id": self.benchmark, "task": "classification", "bootstrap_samples": 100} | manifest
         if manifest["task"] == "classification":
             manifest.setdefault("classes", ["finch", "wren"])
         ids = [region["id"] for region in manifest.get("regions", ())] or [f"clip{n}" for n in range(len(TRUTH))]
         items = self.put(Items.of(ids).data if listed is None else listed)
-        resolved = resolve(msgspec.convert(manifest, Manifest), items=items, item_count=len(ids))
+        resolved = resolve(msgspec.convert(manifest, Manifest), items=items, item_count=len(ids), derived=derived)
         source = None if file is None else self.put(file if isinstance(file, bytes) else _json(manifest | file))
         if self.version == 1:
             return self.add(v1.Publication, in_format_1(resolved, **dict(rules)), source)
@@ -267,7 +268,7 @@ class Operator:
         state = self.state
         version = min(fields.get("truth_version", len(state.truths)), len(state.truths))
         final = state.scores_are_final(format_time(self.now + timedelta(seconds=1))) if final is None else final
-        report, attached = Examiner(state, self).compute_report(
+        report, attached = Examiner(state, self, writer_runner).compute_report(
             state.current[like or name], version, final=final, attachments=attachments
         )
         report.provenance.evaluator_sha256 = ZERO_HASH
@@ -351,7 +352,9 @@ class Operator:
         """Of `data`, or of the bundle as it stands, by someone who trusts the first key unless told otherwise."""
         trusted = Trust(**{"keys": [self.first_key.verifier]} | trust)
         return audit_bundle(
-            io.BytesIO(self.bundle() if data is None else data), trusted, AuditOptions(keep_reports=True)
+            io.BytesIO(self.bundle() if data is None else data),
+            trusted,
+            AuditOptions(keep_reports=True, runners=reader_runners()),
         )
 
     def folder(self, path, *, vault=False):
@@ -393,7 +396,7 @@ class Operator:
         # Where the forged log makes no sense there are no standings to be had, and the audit fails before it asks.
         with suppress(EvalLedgerError, AttributeError, IndexError):
             time = [line.header.time for line in self.lines if line.header.subject == self.subject][-1]
-            results = results_of(Examiner(state, self), time, opened=opened)
+            results = results_of(Examiner(state, self, writer_runner), time, opened=opened)
             standings = leaderboard(state, results, time=time).published()
             return {bundle.STANDINGS: canonical_json(standings)} | readable_members(self.version, standings)
         return {bundle.STANDINGS: b"{}"}

@@ -40,7 +40,11 @@ def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Fil
 
     def values(files: Files, name: str) -> dict[str, pl.Series]:
         if ANSWERS in files:
-            return {name: pl.Series(list(map(as_text, read_array(files, ANSWERS, count))), dtype=pl.String)}
+            return {
+                name.replace("value", "answer"): pl.Series(
+                    list(map(as_text, read_array(files, ANSWERS, count))), dtype=pl.String
+                )
+            }
         if not targets:
             return {name: array(files, "value.npy", VALUES)}
         matrix = decode_array(files["value.npy"], VALUES, (count, len(targets)), "value.npy")

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -66,13 +65,13 @@ class FileScorer:
         rows = self._rows[candidate.final]
         if not rows.n or (missing is not None and not rows.missing_is_wrong and rows.pick(missing).any()):
             return Scored(self._without_score(rows, missing))
-        if failure := check_answers(self._program, self._items, answers, missing):
-            return self._failed(rows, failure, FAILED, f"the item {failure.id!r}: {failure.reason}")
         # Only these rows are shown to the scorer, so that no failure on the others can tell of them.
         places = rows.pick(np.arange(len(answers))).tolist()
         empty = _empty_like(answers, self._program)
         given = [empty if missing is not None and missing[at] else answers[at] for at in places]
         try:
+            if failure := check_answers(self._program, self._items, answers, missing):
+                return self._failed(rows, failure, FAILED, f"the item {failure.id!r}: {failure.reason}")
             paired = self._paired([self._truths[at] for at in places], given, rows, candidate.predictions)
             return Scored(rows.measure(paired, missing, self._names))
         except ScorerError as error:
@@ -118,12 +117,10 @@ def read_predictions(items: Items, files: Files) -> tuple[list[Any], Flags | Non
 
 
 def check_answers(program: Program, items: Items, answers: list[Any], missing: Flags | None) -> Failure | None:
-    """The first answer that `check` does not accept. A `check` that is stopped has rejected nothing."""
+    """The first answer that `check` does not accept. Raises `ScorerError` if `check` cannot finish."""
     places = range(len(answers)) if missing is None else np.flatnonzero(~missing).tolist()
-    with suppress(ScorerError):
-        for error in program.check(answers[at] for at in places)[:1]:
-            return _failure(error, items.ids[places[error.index or 0]])
-    return None
+    errors = program.check(answers[at] for at in places)
+    return _failure(errors[0], items.ids[places[errors[0].index or 0]]) if errors else None
 
 
 def _answers(files: Files, n: int, absent: Flags | None) -> list[Any]:

@@ -8,7 +8,6 @@ __lazy_modules__ = [
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from evalledger.commitments.digests import sha256_hex
@@ -18,7 +17,7 @@ from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.interface import Files, Incoherence, MetricTraits, RunnerFor, Scorer, settings_of
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.scorer.loader import load_program, other_runtime
-from evalledger.verify.tasks.scorer.program import Program
+from evalledger.verify.tasks.scorer.program import Program, ScorerError
 from evalledger.verify.tasks.scorer.records import RecordTask
 from evalledger.verify.tasks.scorer.scorer import STOPPED, FileScorer, check_answers, read_predictions
 from evalledger.verify.tasks.scorer.settings import ScorerFile, Settings
@@ -63,9 +62,14 @@ class ScorerTask(RecordTask):
 
     def check_predictions(self, rules: Rules, items: Items, files: Files) -> None:
         answers, missing = read_predictions(items, files)
-        with suppress(CannotRun):  # scoring calls `check` too
-            if failure := check_answers(self.program(rules), items, answers, missing):
-                raise Malformed(f"the item {failure.id!r}: {failure.reason}")
+        try:
+            failure = check_answers(self.program(rules), items, answers, missing)
+        except CannotRun:
+            return  # whoever scores calls `check` too
+        except ScorerError as error:
+            raise CannotRun(f"the scorer could not check these predictions: {error}") from error
+        if failure:
+            raise Malformed(f"the item {failure.id!r}: {failure.reason}")
 
     def doubt(self, rules: Rules, recomputed: Report, recorded: Report) -> str | None:
         if STOPPED in recomputed.reasons:
