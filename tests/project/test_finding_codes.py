@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from evalledger.schemas.errors import Unsupported
+from evalledger.schemas.errors import CannotRun, Unsupported
 from evalledger.schemas.opening import Role
 
 ROOT = Path(__file__).parents[2]
@@ -45,7 +45,7 @@ def reported():
 
 def test_the_table_and_the_code_agree():
     table, found = documented(), list(reported())
-    computed = {Unsupported.code, *(f"{role}-mismatch" for role in get_args(Role))}
+    computed = {Unsupported.code, CannotRun.code, *(f"{role}-mismatch" for role in get_args(Role))}
     assert table.keys() == {code for code, _ in found} | computed
     for code, call in found:
         if call not in (None, "report"):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from evalledger.schemas.entries import Score, Summary
-from evalledger.schemas.errors import CannotRun, Malformed, Refused
+from evalledger.schemas.errors import CannotRun, Malformed, Refused, Unsupported
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
@@ -73,7 +73,15 @@ class ScoreAudit:
             results |= checked.results
             self.reports |= checked.reports
             advance(1)
+        if self.findings.has(Unsupported.code) or self.findings.has(CannotRun.code):
+            self._check_unscored_files()
         return results
+
+    def _check_unscored_files(self) -> None:
+        """Files that could not be scored here must still be the ones committed."""
+        for commitment, (role, author) in self.examiner.state.openable().items():
+            with self.findings.catching("input-damaged"):
+                self.examiner.open(commitment, role, author).check_unread()
 
     def _check_truth(self, version: int) -> None:
         try:

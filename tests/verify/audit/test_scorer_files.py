@@ -9,14 +9,14 @@ from evalledger.schemas.report import Failure
 from evalledger.verify.audit.entry import audit_bytes
 from evalledger.verify.audit.trust import Trust
 from evalledger.verify.tasks.scorer.program import GUEST_VERSION, Program
-from support.dishonest import Operator, outcome
+from support.dishonest import Operator, declared, outcome
 from support.scorer_files import EXACT
 
 METRICS = [{"name": "exact", "better": "higher"}, {"name": "length", "better": "lower"}]
 
 
 def texts(values):
-    return {"data/answers.json": json.dumps(list(values)).encode()}
+    return declared({"data/answers.json": json.dumps(list(values)).encode()})
 
 
 def challenge(answers="abcdefgX", *, edit=None, rules=EXACT, scored_by=EXACT, settings=None, **file):
@@ -24,7 +24,7 @@ def challenge(answers="abcdefgX", *, edit=None, rules=EXACT, scored_by=EXACT, se
     operator = Operator()
     stated = {"name": "exact.py", "source": rules, "runtime": GUEST_VERSION, "metrics": METRICS} | file
     derived = {"scorer_file": stated, "scorer_settings": settings or {"lower": False, "scale": 1}}
-    operator.publish(task="scorer", derived=derived)
+    operator.publish(task="scorer", derived=derived, rules={"rules_version": 2})
     operator.truth(texts("abcdefgh"))
     operator.submit("team", texts(answers))
     operator.close()

@@ -98,7 +98,7 @@ def test_ids_that_spell_the_answers_are_refused():
     [
         ("1 / 0", r"the item 'q00': line 2 of the scorer .*ZeroDivisionError"),
         ("float('nan')", "not a finite number"),
-        ("len(open('/etc/hostname').read())", "asked for a file"),
+        ("len(open('s.py').read())", "asked for a file"),
     ],
 )
 def test_publishing_tries_the_scorer(body, complaint):
