@@ -75,7 +75,7 @@ def draft(
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
     document = with_implied_task(document)
     chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
-    if chosen.program if chosen else None.contract.sparse:
+    if chosen and chosen.program.contract.sparse:
         document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
         document = _implied_task(metric.get("name")) | document

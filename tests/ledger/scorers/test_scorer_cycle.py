@@ -41,7 +41,7 @@ def test_from_files_to_a_verified_bundle(cli):
     ]
     assert first["ci95"] == pytest.approx(list(binomtest(54, 60).proportion_ci()))
     assert next(Path("x").glob("*/scorer.py")).read_text() == EXACT
-    cli("site", "site")
+    cli("site", "--out", "site")
     assert "def item(truth, prediction)" in next(Path("site").glob("**/truth-*/index.html")).read_text()
 
 
