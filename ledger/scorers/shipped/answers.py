@@ -36,7 +36,10 @@ TABLES = True
 EXTRACT, TRUTH_EXTRACT, IGNORE = (re.compile(SETTINGS[name]) for name in ("extract", "truth_extract", "ignore"))
 PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
+UNSPACED = (
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff"  # Thai, Lao, Burmese, Khmer, kana
+    "\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
+)
 
 
 def read_records(data: bytes, role: str) -> dict[str, Any]:

@@ -24,7 +24,10 @@ for name, choices in CHOICES.items():
 
 TRN_ID = re.compile(r"\(([^()\s]+)\)\s*$")
 ALTERNATION = re.compile(r"\{([^{}]*)\}")
-UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
+UNSPACED = (
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff"  # Thai, Lao, Burmese, Khmer, kana
+    "\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff])"
+)
 
 
 def read(data: bytes, role: str) -> dict[Any, Any]:
