@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from importlib.resources import files
+from pathlib import Path
 from statistics import fmean
 
 from evalledger.ledger.inputs.logs.runs import Run, listed
@@ -10,8 +10,8 @@ from evalledger.schemas.errors import BadInput, Problem
 from evalledger.verify.tasks.scorer.program import Program, Runner, ScorerError
 
 
-def scorer_source(run: Run) -> str:
-    return files("evalledger.ledger.inputs.logs.scorers").joinpath(f"{run.scorer}.py").read_text(encoding="utf-8")
+def scorer_file(run: Run) -> Path:
+    return Path(__file__).with_name("scorers") / f"{run.scorer}.py"
 
 
 def wrong_verdicts(run: Run, runner: Runner) -> Iterator[str]:
@@ -20,7 +20,7 @@ def wrong_verdicts(run: Run, runner: Runner) -> Iterator[str]:
         return
     items = run.items.values()
     try:
-        program = Program(scorer_source(run), runner, {"rules": run.rules})
+        program = Program(scorer_file(run).read_text(encoding="utf-8"), runner, {"rules": run.rules})
         values = program.items((item.truth for item in items), (item.output for item in items))
     except ScorerError as error:
         which = "it" if error.index is None else f"the item {list(run.items)[error.index]!r}"

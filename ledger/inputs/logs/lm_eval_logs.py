@@ -128,6 +128,7 @@ def _run(path: Path, results: _Results, name: str, tasks: dict[str, Task], avera
         mechanical=mechanical,
         figures=dict(_figures(results, whole, keys)),
         average=average,
+        lacking=sum(_size(results, *pair) for pair in tasks.items()) - len(items),
         notes=notes,
     )
 

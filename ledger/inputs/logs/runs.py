@@ -37,6 +37,8 @@ class Run:
     figures: dict[tuple[str | None, str], float]
     """What the harness reported, by subtask (None for the whole) and metric."""
     average: Literal["micro", "macro"] = "micro"
+    lacking: int = 0
+    """How many of the run's items the log does not hold."""
     notes: list[str] = field(default_factory=list)
 
 

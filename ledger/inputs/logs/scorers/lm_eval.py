@@ -13,7 +13,7 @@ from typing import Any
 
 # Each rule says, for each metric, what its `measure` is and, for exact_match, its `filters` and options.
 SETTINGS: dict[str, Any] = {"rules": [{"acc": {"measure": "acc"}}]}
-NAMES = list(SETTINGS["rules"][0])
+NAMES = sorted(SETTINGS["rules"][0])
 METRICS = dict.fromkeys(NAMES, "higher")
 
 LENGTHS = {"acc": lambda choice: 1, "acc_norm": len, "acc_bytes": lambda choice: len(choice.encode())}
