@@ -2,6 +2,7 @@
 
 lazy from evalledger.ledger.actions.backup.create import back_up
 lazy from evalledger.ledger.actions.evaluate import evaluate
+lazy from evalledger.ledger.actions.import_logs import import_logs
 lazy from evalledger.ledger.actions.run_model import run_model
 lazy from evalledger.ledger.api import Ledger
 lazy from evalledger.ledger.audit.targets import verify
@@ -28,6 +29,7 @@ __all__ = [
     "TableOptions",
     "back_up",
     "evaluate",
+    "import_logs",
     "run_model",
     "verdict_page",
     "verify",

@@ -91,6 +91,8 @@ def _open(path: Path) -> BinaryIO:
 
 def _unpacked(stream: BinaryIO, member: zipfile.ZipInfo) -> bytes:
     """Stops at the declared size, whatever the compressed data would give."""
+    if member.header_offset < 0:
+        raise zipfile.BadZipFile("its directory is damaged")
     stream.seek(member.header_offset + 26)
     stream.seek(sum(struct.unpack("<HH", stream.read(4))), os.SEEK_CUR)
     packed, data = stream.read(member.compress_size), b""

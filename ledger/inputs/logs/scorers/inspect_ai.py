@@ -129,13 +129,15 @@ def chosen(output: str, offered: set[str], several: bool) -> set[str]:
     """The labels after the last `ANSWER:`. One that fills its line is preferred."""
     output = re.sub(rf"(\$|\*\*)\s*+([A-Za-z\d]{LABELS}*+)\s*+\1", lambda found: found[2].rstrip(), output)
     output = re.sub(r"(^|[:,])(\s*+)\(([A-Za-z\d])\)(?=\s*(?:[,.\n]|\Z))", r"\1\2\3", output)
-    whole_lines = list(re.finditer(rf"(?im)^ANSWER\s*+:\s*+({LABELS}++)\s*(?:$|\.)", output))
-    answers = whole_lines or list(re.finditer(rf"(?i)ANSWER\s*+:\s*+({LABELS}+)(?!\w)", output))
+    whole_lines = list(re.finditer(rf"(?im)^ANSWER\s*+:\s*({LABELS}++)\s*(?:$|\.)", output))
+    answers = whole_lines or list(re.finditer(rf"(?i)ANSWER\s*+:\s*({LABELS}+)(?!\w)", output))
     if not answers:
         return set()
     text = answers[-1][1].strip().upper()
     more = re.match(r"(?m)((?: *[/&;+|] *[A-Za-z\d]\b)++)[.!?,)`*_ ]*$", output[answers[-1].end(1) :])
     if more and (others := re.findall(r"\w", more[1].upper()))[0] in offered:
+        if not several and set(others) != {text}:
+            return set()
         text = ",".join(dict.fromkeys([text, *others]))
     if not several:
         labels = [label for label in text.split(",") if label]
