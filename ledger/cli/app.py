@@ -19,7 +19,13 @@ from evalledger.schemas.errors import BadInput, EvalLedgerError, Problem, Refuse
 
 # Each name is a function, or a group's `typer.Typer`, in the module beside it. Only the one that runs is imported.
 COMMANDS = {
-    "Start here": {"demo": "demo", "evaluate": "evaluate", "import": "import_logs", "verify": "verify", "status": "inspect"},
+    "Start here": {
+        "demo": "demo",
+        "evaluate": "evaluate",
+        "import": "import_logs",
+        "verify": "verify",
+        "status": "inspect",
+    },
     "Run a benchmark": {
         "init": "keys",
         "publish": "publish",

@@ -1,10 +1,10 @@
 """Chooses the runner for a scorer. Importing this loads neither wasmtime nor the sandbox."""
 
+from evalledger.schemas.errors import Refused
+from evalledger.verify.tasks.scorer.program import Runner, dependencies
 lazy from evalledger.ledger.sandbox.hidden_files import Secrets
 lazy from evalledger.ledger.scorers.native import NativeRunner
 lazy from evalledger.ledger.scorers.wasm import GuestRunner
-from evalledger.schemas.errors import Refused
-from evalledger.verify.tasks.scorer.program import Runner, dependencies
 
 # Builds differ a little in the fuel and memory that they use. With this much more, what ran for the writer of a ledger
 # runs for every reader.

@@ -109,7 +109,9 @@ def _how(config: Config, measure: str, filter_name: str) -> dict[str, Any] | Non
     if measure != "exact_match":
         return None
     named = [each.get("filter") for each in config.filter_list or () if each.get("name") == filter_name]
-    options = {k: v for k, v in _entry(config, measure).items() if k not in ("metric", "aggregation", "higher_is_better")}
+    options = {
+        k: v for k, v in _entry(config, measure).items() if k not in ("metric", "aggregation", "higher_is_better")
+    }
     with suppress(msgspec.ValidationError):
         how = msgspec.convert(options | {"filters": named[0] if named else [{"function": "take_first"}]}, _ExactMatch)
         if how.filters and how.filters[-1].function == "take_first":
@@ -127,7 +129,9 @@ def _separated(row: _Row, config: Config) -> tuple[dict[str, Any], list[str] | N
             rule = {"rule": 0} if config.doc_to_choice is None else {}
             return {"targets": list(map(str, targets))} | rule, row.resps[0]
     # Where the choices are contexts, as in WinoGrande, a log does not say which is right.
-    elif config.output_type == "multiple_choice" and all(each.get("arg_0") == requests[0].get("arg_0") for each in requests):
+    elif config.output_type == "multiple_choice" and all(
+        each.get("arg_0") == requests[0].get("arg_0") for each in requests
+    ):
         texts = msgspec.convert([each.get("arg_1") for each in requests], list[str])
         choices = [text.removeprefix(config.target_delimiter) for text in texts]
         likelihoods = [tries[0][0] for tries in msgspec.convert(row.resps, list[list[tuple[str, str]]]) if tries]

@@ -19,7 +19,9 @@ def read_tasks(paths: Sequence[tuple[Path, str | None]]) -> dict[str, dict[str, 
     for name, run in _runs(paths):
         if not run.metrics:
             message = f"{run.task!r} has no metric that is a mean over its items"
-            raise BadInput(Problem(message, run.file, remedy="Name other logs or samples files, or use: ledger evaluate"))
+            raise BadInput(
+                Problem(message, run.file, remedy="Name other logs or samples files, or use: ledger evaluate")
+            )
         by_task.setdefault(run.task, []).append((name, run))
     problems = [
         Problem(f"{task!r} is not the same as in {runs[0][1].file}: {difference}", run.file, remedy=_REMEDY)

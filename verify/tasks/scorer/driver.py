@@ -63,7 +63,7 @@ class Driver:
             return _returned(function, self._scores, *request["rows"][0])
         convert = {"item": _numbers, "check": _verdict, "metrics": self._scores}[name]
         results: list[Any] = []
-        for self._index, row in enumerate(request["rows"], request["start"]):  # noqa: B020
+        for self._index, row in enumerate(request["rows"], request["start"]):
             if name == "item":
                 results.append(_returned(function, convert, *row))
                 continue

@@ -71,7 +71,13 @@ def test_runs_that_differ_are_refused_by_name():
     first = inspect_log("a.json", [*SAMPLES, sample(4, "d", "d", "C")], SCORES)
     with pytest.raises(BadInput) as refusal:
         read(first, inspect_log("b.json", other, [summary(0.5, params={"location": "any"})], model="large"))
-    for difference in ["lacks the items '4'", "extra items '3'", "'1' (['z'] against ['a'])", "differ for '2'", "'any'"]:
+    for difference in [
+        "lacks the items '4'",
+        "extra items '3'",
+        "'1' (['z'] against ['a'])",
+        "differ for '2'",
+        "'any'",
+    ]:
         assert difference in str(refusal.value)
 
 
