@@ -12,7 +12,7 @@ from evalledger.ledger.cli.setting_flags import SettingFlags
 from evalledger.ledger.present.phrases import counted
 from evalledger.ledger.present.terminal.output import Json, conclude, tell
 from evalledger.schemas.errors import BadInput, Problem
-from evalledger.verify.tasks.registry import task_label
+from evalledger.verify.tasks.registry import task_label, task_of
 lazy from evalledger.ledger.inputs.drafts import Draft
 
 
@@ -25,7 +25,8 @@ def publish(
     items: Annotated[
         Path | None,
         typer.Option(
-            metavar="TABLE", help="A table with the ids. The truth will do: its labels give only the classes."
+            metavar="TABLE",
+            help="A table with the ids. The truth will do: its labels give only the classes. For masks, their folder.",
         ),
     ] = None,
     freeze: Annotated[
@@ -51,7 +52,7 @@ def publish(
         | ({"id": benchmark} if benchmark is not None else {})
     )
     flags |= {"accepted_leaks": accept_leaks} if accept_leaks else {}
-    if manifest is None and not {"id", "task"} <= flags.keys():
+    if manifest is None and ("id" not in flags or not {"task", "primary_metric", "scorer"} & flags.keys()):
         raise BadInput(Problem("there are no rules to publish", remedy="Give a manifest, or --id, --task and --items."))
 
     def show_and_ask(draft: Draft) -> None:
@@ -78,7 +79,7 @@ def publish(
 
 def _preview(draft: Draft) -> None:
     tell("This becomes public:")
-    task = {"task": task_label(draft.rules)} | draft.rules.task.settings
+    task = {"task": task_label(draft.rules)} | task_of(draft.rules).shown_settings(draft.rules)
     for key, value in (msgspec.to_builtins(draft.rules) | task).items():
         if value not in (None, {}) and key not in ("items", "item_count", "frozen", "development_truth"):
             text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
@@ -87,5 +88,7 @@ def _preview(draft: Draft) -> None:
         tell(f"  {'ids':<24}all {len(draft.items):,}, such as {', '.join(draft.items.ids[:3])}")
     for files in draft.file_lists:
         tell(f"  {'names, sizes and hashes':<24}of {counted(len(files), 'file')}, such as {files[0].path}")
+    for name, text in task_of(draft.rules).documents(draft.rules).items():
+        tell(f"  {name:<24}all {counted(len(text.splitlines()), 'line')} of it")
     if draft.manifest:
         tell(f"  {'manifest':<24}the file itself, byte for byte")

@@ -1,4 +1,4 @@
-"""From a manifest, flags and the files that they name, to rules that are ready to publish."""
+"""Drafts the rules to publish, from a manifest, flags and the files that they name."""
 
 import os
 import unicodedata
@@ -20,13 +20,26 @@ from evalledger.schemas.manifest import BaseManifest
 from evalledger.schemas.primitives import Digest, ListedFile
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.common.json_input import convert_contract, parse_document
-from evalledger.verify.lifecycle.manifest import resolve
+from evalledger.verify.lifecycle.manifest import contradictions, resolve
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.registry import columns_of, manifest_type, offered_tasks, table_task_of, task_named
+from evalledger.verify.tasks.registry import (
+    columns_of,
+    manifest_type,
+    offered_tasks,
+    table_task_of,
+    task_named,
+    task_of,
+    with_implied_task,
+)
+from evalledger.verify.tasks.scorer.records import RecordTask
+lazy from evalledger.ledger.inputs.records.items import read_record_items
+lazy from evalledger.ledger.inputs.records.scorer_files import ChosenScorer, choose_scorer
+lazy from evalledger.ledger.inputs.regions import list_regions, require_secret_folder
 lazy from evalledger.ledger.inputs.tables import ItemList, read_items
 lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
 lazy from evalledger.ledger.inputs.tables.orders import public_listings
 lazy from evalledger.ledger.inputs.tables.row_pairs import index_of
+lazy from evalledger.verify.tasks.scorer.program import Program
 
 ManifestSource = BaseManifest | Mapping[str, Any] | PathLike
 
@@ -60,11 +73,18 @@ def draft(
     data, file, base = (read_contract(path), str(path), path.parent) if path else (None, None, Path())
     document = parse_document(data, file) if data is not None else msgspec.to_builtins(source, enc_hook=_plain)
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
+    document = with_implied_task(document)
+    chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
+    if chosen.program if chosen else None.contract.sparse:
+        document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
-        document["primary_metric"] = _default_metric(document.get("task")) | metric
+        document = _implied_task(metric.get("name")) | document
+        document["primary_metric"] = _default_metric(document.get("task"), chosen) | metric
     manifest = convert_contract(document, manifest_type(), file)
     notes: list[str] = []
-    listed, table_read = _read_items(manifest, items, base, table or TableOptions(), notes, file)
+    listed, table_read = _read_items(
+        manifest, items, base, table or TableOptions(), notes, file, chosen.program if chosen else None
+    )
     secret = table_read.source if table_read and table_read.holds_truth and manifest.visibility != "public" else None
     frozen = _freeze([*(base / each for each in manifest.freeze or ()), *map(Path, freeze)], project, notes)
     parts = {part.id: _freeze([base / part.path], project, notes) for part in manifest.development_truth or ()}
@@ -81,11 +101,34 @@ def draft(
         frozen=_name_of(frozen) if frozen else None,
         development_truth={part: _name_of(files) for part, files in parts.items()},
         file=file,
+        derived=chosen.settings if chosen else None,
     )
+    if data is not None:
+        _require_faithful(with_implied_task(parse_document(data, file)), rules, file)
+    notes += filter(None, [task_of(rules).summary(rules)])
     drafted = Draft(rules, listed, data, file_lists, notes)
     if table_task_of(rules):
         _require_no_leak(drafted, table_read, project)
+    elif folder := _folder_of_regions(manifest, items, base):
+        require_secret_folder(folder, rules, listed, {each.sha256 for files in file_lists for each in files})
     return drafted
+
+
+def scorer_of(document: Any, base: Path) -> ChosenScorer | None:
+    """The scorer file that a manifest, as JSON, names. What is wrong with the keys is for its validation to say."""
+    if not (isinstance(document, dict) and isinstance(scorer := document.get("scorer"), str)):
+        return None
+    given = document.get("scorer_settings")
+    is_file = scorer not in ("builtin", "external") and isinstance(given, dict | None)
+    return choose_scorer(scorer, given, base) if is_file else None
+
+
+def _require_faithful(document: Any, rules: Rules, file: str | None) -> None:
+    """The manifest is published as it is, and an audit holds it, without the flags, against the rules."""
+    convert_contract(document, manifest_type(), file)
+    remedy = "Write the value as the rules will hold it, such as a number without quotes."
+    if keys := list(contradictions(document, rules)):
+        raise BadInput(Problem("would differ from the rules", file, path=f"$.{key}", remedy=remedy) for key in keys)
 
 
 def _require_no_leak(drafted: Draft, table: ItemList | None, project: Path) -> None:
@@ -122,8 +165,16 @@ def _merged(document: Any, additions: Mapping[str, Any], file: str | None, path:
     return merged
 
 
-def _default_metric(task: Any) -> dict[str, str]:
+def _implied_task(metric: Any) -> dict[str, str]:
+    """A metric that belongs to one task implies that task."""
+    names = [task.name for task in offered_tasks() if isinstance(metric, str) and metric in task.metrics]
+    return {"task": names[0]} if len(names) == 1 else {}
+
+
+def _default_metric(task: Any, chosen: ChosenScorer | None) -> dict[str, str]:
     """Lets `--failure-value` stand without `--metric`."""
+    if chosen:
+        return {"name": next(iter(chosen.program.contract.metrics))}
     return next(({"name": name} for each in offered_tasks() if each.name == task for name in each.metrics), {})
 
 
@@ -134,12 +185,15 @@ def _read_items(
     table: TableOptions,
     notes: list[str],
     file: str | None,
+    program: Program | None,
 ) -> tuple[Items, ItemList | None]:
-    """The items, and the table that they came from, if any. Fills in the classes."""
+    """The items, and the table that they came from, if any. Fills in the classes and the columns' names."""
     if given is not None and manifest.items is not None:
         raise BadInput(Problem("the items are given twice", file, path="$.items", remedy="Drop one."))
     task = task_named(manifest.task)
     by_region = task.shape == "regions"
+    if folder := _folder_of_regions(manifest, given, base):
+        return _distinct(list_regions(folder, task.name), file, "$.items"), None
     if by_region and (given is not None or manifest.items):
         raise BadInput(Problem(f"task {manifest.task} has regions, not items", file, path="$.items"))
     if manifest.regions and not by_region:
@@ -147,18 +201,36 @@ def _read_items(
     if by_region:
         return _distinct([region.id for region in manifest.regions or ()], file, "$.regions"), None
     if isinstance(manifest.items, list):
+        if task.shape == "columns" and manifest.items != sorted(manifest.items):
+            msgspec.structs.force_setattr(manifest, "items_reordered", True)
         return _distinct(sorted(manifest.items), file, "$.items"), None
     source = given if manifest.items is None else base / manifest.items
     if source is None:
         return Items(b""), None
     classes = getattr(manifest, "classes", None)
-    found = source if isinstance(source, ItemList) else read_items(source, table, task=task, classes=classes)
+    stated = msgspec.structs.asdict(manifest)
+    if isinstance(source, ItemList):
+        found = source
+    elif isinstance(task, RecordTask):
+        found = read_record_items(source, table, stated, program)
+    else:
+        found = read_items(source, table, task=task, classes=classes, settings=stated)
+    for key, value in found.settings.items():
+        if stated[key] is None:
+            msgspec.structs.force_setattr(manifest, key, value)
     if classes is None and found.classes:
         if len(found.classes) < 2:
             raise BadInput(Problem("the table has only one class", remedy="List all of them with --classes."))
         msgspec.structs.force_setattr(manifest, "classes", found.classes)
     notes += found.notes
     return found.items, found
+
+
+def _folder_of_regions(manifest: BaseManifest, given: TableSource | ItemList | None, base: Path) -> Path | None:
+    """The truth whose file names give the regions, if they are not listed."""
+    source = base / manifest.items if isinstance(manifest.items, str) else given
+    unlisted = task_named(manifest.task).shape == "regions" and not manifest.regions
+    return Path(source) if unlisted and isinstance(source, (str, os.PathLike)) else None
 
 
 def _distinct(ids: list[str], file: str | None, path: str) -> Items:

@@ -14,9 +14,11 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 from wasmtime import Config, Engine, WasmtimeError, wat2wasm
+from wasmtime._bindings import wasmtime_config_async_stack_size_set
 from wasmtime.component import Component
 
 from evalledger.commitments.digests import sha256_hex
+from evalledger.ledger.scorers.collector_clock import stop_collector_clock
 from evalledger.ledger.system.files import make_folder, write_durably
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import Unsupported
@@ -24,9 +26,10 @@ from evalledger.schemas.errors import Unsupported
 COMPONENTIZE_PY = "0.26.0"
 """It holds the guest's CPython, so another release may give other scores. Change `GUEST_VERSION` with it."""
 
+STACK_BYTES = 32 << 20
+"""So much that the guest's own limits on recursion come first. Those are the same on every processor."""
+
 _SECONDS_TO_WAIT = 1800
-# Enough for CPython to raise RecursionError first, and within the smallest stack that a thread is commonly given.
-_STACK_BYTES = 1 << 20
 
 
 def cache_folder() -> Path:
@@ -58,13 +61,17 @@ def _engine() -> Engine:
     config.consume_fuel = True
     config.cranelift_nan_canonicalization = True
     config.wasm_relaxed_simd_deterministic = True
-    config.max_wasm_stack = _STACK_BYTES
+    config.max_wasm_stack = STACK_BYTES
+    # wasmtime wants this to be the larger, though nothing here is asynchronous, and Config has no property for it.
+    wasmtime_config_async_stack_size_set(config.ptr(), 2 * STACK_BYTES)
     return Engine(config)
 
 
 def _sources() -> dict[str, bytes]:
     guest = files("evalledger.ledger.scorers") / "guest"
     sources = {name: (guest / name).read_bytes() for name in ("app.py", "world.wit", "fixed_hashes.wat")}
+    # Not used by componentize-py, but a change to it must give the cached guest a new name.
+    sources["collector_clock.txt"] = (files("evalledger.ledger.scorers") / "collector_clock.py").read_bytes()
     return {**sources, "driver.py": (files("evalledger.verify.tasks.scorer") / "driver.py").read_bytes()}
 
 
@@ -101,4 +108,4 @@ def _build(sources: dict[str, bytes]) -> bytes:
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise Unsupported(f"componentize-py could not build the scorer runtime: {done.stderr.strip()[-2000:]}")
-        return (folder / "guest.wasm").read_bytes()
+        return stop_collector_clock((folder / "guest.wasm").read_bytes())

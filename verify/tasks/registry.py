@@ -15,14 +15,32 @@ from evalledger.verify.tasks.external.task import External
 from evalledger.verify.tasks.geometry.task import Geometry
 from evalledger.verify.tasks.ink.task import Ink
 from evalledger.verify.tasks.interface import Task
+from evalledger.verify.tasks.masks.task import Masks
+from evalledger.verify.tasks.multilabel.task import Multilabel
 from evalledger.verify.tasks.none.task import OrderOnly
+from evalledger.verify.tasks.quantiles.task import Quantiles
 from evalledger.verify.tasks.regression.task import Regression
+from evalledger.verify.tasks.scorer.judged import Judged
+from evalledger.verify.tasks.scorer.task import ScorerTask
 from evalledger.verify.tasks.segmentation.task import Segmentation
 from evalledger.verify.tasks.tables.task import Columns, TableTask
 
 _TASKS: dict[str, Task] = {
     task.name: task
-    for task in (Classification(), Regression(), Ink(), Geometry(), Segmentation(), OrderOnly(), External())
+    for task in (
+        Classification(),
+        Multilabel(),
+        Regression(),
+        Quantiles(),
+        Masks(),
+        ScorerTask(),
+        Judged(),
+        Ink(),
+        Geometry(),
+        Segmentation(),
+        OrderOnly(),
+        External(),
+    )
 }
 
 
@@ -44,6 +62,15 @@ def register(task: Task) -> None:
 def offered_tasks() -> list[Task]:
     """The tasks that a manifest can name. An external scorer is chosen with the key `scorer`."""
     return [task for task in _TASKS.values() if not isinstance(task, External)]
+
+
+def with_implied_task(document: Any) -> Any:
+    """A manifest, as JSON, with the task that its key `scorer` implies if it names none."""
+    if isinstance(document, dict) and (scorer := document.get("scorer")) and "regions" not in document:
+        for task in offered_tasks():
+            if task.is_chosen_by(str(scorer)):
+                return {"task": task.name} | document
+    return document
 
 
 def task_named(name: str) -> Task:

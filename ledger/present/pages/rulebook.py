@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalledger.ledger.present.phrases import counted, direction, listed, moment, number, words
+from evalledger.ledger.present.phrases import counted, direction, moment, number, words
+from evalledger.schemas.errors import listed
 from evalledger.schemas.v2.rules import Rules
 from evalledger.verify.tasks.registry import task_of
 
@@ -28,16 +29,21 @@ def task_and_size(rules: Rules) -> str | None:
 
 def is_bootstrapped(rules: Rules) -> bool:
     """Whether every interval is a percentile bootstrap. Newer rules choose a method for each metric of a table."""
-    return rules.rules_version == 1 or task_of(rules).shape != "columns"
+    task = task_of(rules)
+    return rules.rules_version == 1 or (task.shape != "columns" and task.is_resampled)
 
 
 def terms(rules: Rules) -> list[tuple[str, str | list[str]]]:
     """Each term with its text, or with several lines of it."""
     scoring: dict[str, str | list[str]] = dict(_scoring(rules))
-    for key, value in rules.task.settings.items():
+    for key, value in task_of(rules).shown_settings(rules).items():
         if value not in (None, {}, []):
             scoring.setdefault(words(key), _lines(value) if isinstance(value, dict) else _text(value))
     return [*scoring.items(), *_taking_part(rules), *_material(rules)]
+
+
+def documents(rules: Rules) -> dict[str, str]:
+    return task_of(rules).documents(rules)
 
 
 def _scoring(rules: Rules) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ A file has one segment a line. With `references` above 1, each line of the truth
 import math
 import re
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +28,7 @@ SYMBOL = re.compile("([" + re.escape("".join(mark for mark in string.punctuation
 STOP_AFTER_TEXT = re.compile(r"([^0-9])([.,])")
 STOP_BEFORE_TEXT = re.compile(r"([.,])([^0-9])")
 DASH_AFTER_DIGIT = re.compile(r"-(?<=[0-9]-)")
+BITS = [1 << place for place in range(1000)]
 ESCAPES = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # What sacreBLEU's zh sets apart in practice, which includes general punctuation and no character beyond U+FFFF.
 CHINESE = re.compile(
@@ -40,24 +41,12 @@ HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 UNSPLIT = {"13a": re.compile(f"[{UNSPACED}{HAN}]"), "zh": re.compile(f"[{UNSPACED}]")}.get(SETTINGS["tokenize"])
 
 
-def read(data: bytes, role: str) -> dict[int, Any]:
-    text = data.decode("utf-8-sig")
-    segments: dict[int, Any] = {}
-    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
-        segments[number] = line.removesuffix("\r")
-        if role == "truth" and (wanted := SETTINGS["references"]) > 1:
-            segments[number] = segments[number].split("\t")
-            if len(segments[number]) != wanted:
-                raise ValueError(f"line {number} must have {wanted} references, separated by tabs")
-    return segments
-
-
 def check(prediction: Any) -> str | None:
     return None if isinstance(prediction, str | None) else "a translation must be text"
 
 
 def item(truth: str | list[str], prediction: str | None) -> list[int]:
-    references, hypothesis = [truth] if isinstance(truth, str) else truth, prediction or ""
+    references, hypothesis = references_of(truth), prediction or ""
     if SETTINGS["lowercase"]:
         references, hypothesis = [text.lower() for text in references], hypothesis.lower()
     check_script(references[0])
@@ -72,6 +61,15 @@ def item(truth: str | list[str], prediction: str | None) -> list[int]:
 
 def metrics(sums: list[float]) -> dict[str, float]:
     return {"bleu": bleu(sums[0], sums[1], sums[2:6], sums[6:10]), "chrf": chrf(sums[10:])}
+
+
+def references_of(truth: str | list[str]) -> list[str]:
+    if isinstance(truth, list):
+        return truth
+    references = truth.split("\t") if SETTINGS["references"] > 1 else [truth]
+    if len(references) != SETTINGS["references"]:
+        raise ValueError(f"the line must have {SETTINGS['references']} references, separated by tabs")
+    return references
 
 
 def bleu(length: float, reference_length: float, matched: list[float], totals: list[float]) -> float:
@@ -114,7 +112,7 @@ def overlap(hypothesis: Sequence[str], reference: Sequence[str], orders: int) ->
 
 def matches(hypothesis: Sequence[str], references: Sequence[Sequence[str]], orders: int) -> list[int]:
     """For each n up to `orders`, the hypothesis's n-grams, each counted at most as often as one reference has it."""
-    if len(references) == 1 and len(references[0]) < 1000:
+    if len(references) == 1 and len(references[0]) < len(BITS):
         return quick_matches(hypothesis, references[0], orders)
     counts = []
     for n in range(1, orders + 1):
@@ -132,18 +130,16 @@ def quick_matches(hypothesis: Sequence[str], reference: Sequence[str], orders: i
 
     Each order has a lane of bits: one for each place in the reference, and a spare one to borrow from.
     """
-    places: dict[str, int] = dict.fromkeys(reference, 0)
-    bit = 1
-    for symbol in reference:
-        places[symbol] += bit
-        bit += bit
-    lane, width = bit - 1, len(reference) + 1
+    places: dict[str, int] = {}
+    for symbol, bit in zip(reference, BITS, strict=False):
+        places[symbol] = places[symbol] | bit if symbol in places else bit
+    lane, width = BITS[len(reference)] - 1, len(reference) + 1
     lanes = ((1 << width * orders) - 1) // ((1 << width) - 1)
-    masks = {symbol: bits * lanes for symbol, bits in places.items()}
-    ends, unused, spares, step = 0, lane * lanes, bit * lanes, width + 1
-    for symbol in hypothesis:
+    masks = defaultdict(int, {symbol: bits * lanes for symbol, bits in places.items()})
+    ends, unused, spares, step = 0, lane * lanes, (lane + 1) * lanes, width + 1
+    for mask in map(masks.__getitem__, hypothesis):
         # Where the n-gram that ends here ends in the reference. It uses up the first such place that is left.
-        ends = (ends << step | lane) & masks.get(symbol, 0)
+        ends = (ends << step | lane) & mask
         left = ends & unused
         unused ^= left & (spares - left)
     return [len(reference) - (unused >> width * n & lane).bit_count() for n in range(orders)]
@@ -157,11 +153,23 @@ def tokens(text: str) -> list[str]:
         case "char":
             return list("".join(text.split()))
         case "zh":
-            text = " ".join(CHINESE.split(text.lstrip()))
-        case _:
-            for escape, plain in ESCAPES.items():
-                text = text.replace(escape, plain)
-            text = f" {text} "
+            return pieces(" ".join(CHINESE.split(text.lstrip())))
+    if "&" in text or "<" in text or "\n" in text:
+        for escape, plain in ESCAPES.items():
+            text = text.replace(escape, plain)
+    words = []
+    for word in text.split():
+        if word.isalnum():
+            words.append(word)
+        elif word[-1] in ".," and word[:-1].isalnum():
+            words += word[:-1], word[-1]
+        else:
+            words += pieces(f" {word} ")
+    return words
+
+
+def pieces(text: str) -> list[str]:
+    """The rules of mteval-v13a: punctuation stands apart, except apostrophes, hyphens and the marks inside a number."""
     text = STOP_AFTER_TEXT.sub(r"\1 \2 ", " ".join(SYMBOL.split(text)))
     return DASH_AFTER_DIGIT.sub(" - ", STOP_BEFORE_TEXT.sub(r" \1 \2", text)).split()
 
