@@ -8,6 +8,7 @@ PYTHON is the interpreter of another environment, which has `lm-eval[hf]` and `i
 import argparse
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 from evalledger.ledger import Ledger, import_logs, verify
 
 MODEL = "distilbert/distilgpt2"
+ENVIRONMENT = os.environ | {"HF_UPDATE_DOWNLOAD_COUNTS": "0"}  # or loading a local data set is reported online
 CAPITALS = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid", "Peru": "Lima", "Egypt": "Cairo"}
 OPPOSITES = {"hot": "cold", "up": "down", "black": "white", "early": "late"}
 SERIES = {"1, 2, 3, 4,": "5", "10, 20, 30, 40,": "50", "7, 7, 7, 7,": "7", "2, 3, 5, 7,": "11", "9, 8, 7, 6,": "5"}
@@ -37,7 +39,7 @@ tasks = [
     ),
     Task(
         name="capitals",
-        dataset=[Sample(input=f"The capital of {land}?", choices=[city, "Oslo"], target="A") for land, city in capitals],
+        dataset=[Sample(input=f"Capital of {land}?", choices=[city, "Oslo"], target="A") for land, city in capitals],
         solver=multiple_choice(template="{question}\\n{choices}\\n" + "ANSWER: A\\n" * 4 + "ANSWER: A"),
         scorer=choice(),
     ),
@@ -81,12 +83,12 @@ def run_lm_eval(python, folder):
     )
     options = f"--model hf --model_args pretrained={MODEL} --device cpu --tasks own_facts,own_series --log_samples"
     command = [python, "-m", "lm_eval", *options.split(), "--include_path", tasks, "--output_path", "lm-eval"]
-    subprocess.run(command, cwd=folder, check=True)
+    subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True)
 
 
 def run_inspect(python, folder):
     arguments = MODEL, json.dumps(SERIES), json.dumps(list(CAPITALS.items())[:3])
-    subprocess.run([python, "-c", INSPECT, *arguments], cwd=folder, check=True)
+    subprocess.run([python, "-c", INSPECT, *arguments], cwd=folder, env=ENVIRONMENT, check=True)
 
 
 def reported(folder):

@@ -51,7 +51,8 @@ def read_inspect(path: Path) -> Run:
             name = as_name(f"{summary.scorer}.{name}")
         summaries[name] = summary, reducer
         means = [found.value for key in _MEANS if (found := summary.metrics.get(key)) and found.value is not None]
-        figures |= {(None, name): mean for mean in means[:1]}
+        if means:
+            figures[None, name] = means[0]
         if others := [repr(key) for key in summary.metrics if key not in (*_MEANS, "stderr", "std", "var")]:
             notes.append(f"{name} is the mean of its values. Its other figures are left out: {listed(others)}.")
     rules = {name: rule for name, (summary, reducer) in summaries.items() if (rule := _rule(log, summary, reducer))}
