@@ -51,7 +51,7 @@ def import_command(
     if as_json:
         fields = [msgspec.structs.asdict(result) for result in results]
         benchmarks = [{key: each[key] for key in ("benchmark", "metric", "rows", "out")} for each in fields]
-        print_json({"benchmarks": benchmarks, "store": results[0].store, "key": results[0].key, "notes": notes})
+        print_json({"benchmarks": benchmarks, "ledger": results[0].ledger, "key": results[0].key, "notes": notes})
         return
     for result in results:
         show_leaderboard(result.leaderboard)

@@ -111,8 +111,8 @@ def imported(folder, scratch):
         print(result.benchmark, verdict.status, verdict.benchmarks[0].recomputed)
         if verdict.status != "pass":
             sys.exit("the bundle does not pass")
-        with Ledger.open(result.store) as ledger:
-            report = ledger.report(result.benchmark, result.rows[0].name).report
+        with Ledger(result.ledger) as ledger:
+            report = ledger.report(result.benchmark, result.rows[0].name)
         task = result.benchmark.rpartition("-")[0].removesuffix("-judged")
         for part, metrics in [(task, report.metrics), *((each.id, each.metrics) for each in report.subtasks or ())]:
             found |= {(part, metric): value for metric, value in metrics.items()}

@@ -14,8 +14,8 @@ def audited(result, model=None):
     """How much a stranger recomputes, and every figure of a model, by subtask."""
     verdict = verify(result.out, key=result.key)
     assert verdict.status == "pass", verdict.findings
-    with Ledger.open(result.store) as ledger:
-        report = ledger.report(result.benchmark, model or result.rows[0].name).report
+    with Ledger(result.ledger) as ledger:
+        report = ledger.report(result.benchmark, model or result.rows[0].name)
     figures = {f"{part.id}:{name}": x for part in report.subtasks or () for name, x in part.metrics.items()}
     return verdict.benchmarks[0].recomputed, figures | report.metrics
 
