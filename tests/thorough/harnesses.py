@@ -108,7 +108,7 @@ def imported(folder, scratch):
     found = {}
     for result in import_logs([folder / "lm-eval", folder / "inspect"], out=scratch / "out.zip", folder=scratch / "l"):
         verdict = verify(result.out, key=result.key)
-        print(result.benchmark, verdict.status, verdict.benchmarks[0].recomputed)
+        print(result.benchmark, verdict.status, verdict.benchmarks[0].leaderboard.rows[0].recomputed)
         if verdict.status != "pass":
             sys.exit("the bundle does not pass")
         with Ledger(result.ledger) as ledger:

@@ -10,14 +10,14 @@ DATA = Path(__file__).parents[4] / "shared" / "data"
 real = pytest.mark.skipif(not (DATA / "inspect-logs").exists(), reason="needs the real logs")
 
 
-def audited(result, model=None):
+def audited(result):
     """How much a stranger recomputes, and every figure of a model, by subtask."""
     verdict = verify(result.out, key=result.key)
     assert verdict.status == "pass", verdict.findings
     with Ledger(result.ledger) as ledger:
-        report = ledger.report(result.benchmark, model or result.rows[0].name)
+        report = ledger.report(result.benchmark, result.rows[0].name)
     figures = {f"{part.id}:{name}": x for part in report.subtasks or () for name, x in part.metrics.items()}
-    return verdict.benchmarks[0].recomputed, figures | report.metrics
+    return verdict.benchmarks[0].leaderboard.rows[0].recomputed, figures | report.metrics
 
 
 def grouped_run(name, whole):
@@ -83,7 +83,7 @@ def test_a_broken_pattern_is_bad_input():
 def test_it_asks_in_a_blind_ledger(cli):
     Path("truth.csv").write_text("id,label\na,x\nb,y\nc,y\nd,x\n")
     cli("init")
-    cli("publish", "--id", "blind", "--items", "truth.csv", "--yes")
+    cli("publish", "--id", "blind", "--task", "classification", "--items", "truth.csv", "--yes")
     log = inspect_log("log.json", [sample(1, "a", "a", "C")], [summary(1)])
     assert "--yes" in cli("import", log, expect=2).err
     assert "lab-small" in cli("import", log, "--yes").out
@@ -111,6 +111,7 @@ def test_real_lm_eval_logs_give_their_figures():
         ("*date-choice*", "full", {"choice": 1 / 6}),
         ("*gsm8k-judged*", "aggregate", {"model_graded_qa": 0.4}),
         ("log_formats.eval", "full", {"match": 0}),
+        ("log_formats.json", "full", {"match": 0}),
         ("mmlu*", "full", {"choice": 0}),
     ],
 )
