@@ -97,7 +97,7 @@ def _benchmarks(runs: dict[str, Run], metric: str | None, grades: Grades | None)
     ]
     for names in filter(None, [regraded, judged]):
         primary, values = metric if metric in names else names[0], names if names is judged else []
-        rules = {"primary_metric": {"name": primary, "higher_is_better": first.metrics[primary]}}
+        rules: dict[str, Any] = {"primary_metric": {"name": primary, "higher_is_better": first.metrics[primary]}}
         rules |= {"title": title} if title else {}
         rules |= {"average": average, "subtask_column": "subtask"} if "subtask" in truth[0] else {}
         code = None if values else [scorer_file(first).read_text(encoding="utf-8"), first.rules, GuestRunner.version]

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from evalledger.ledger.inputs.logs.runs import Run, listed
 from evalledger.schemas.errors import BadInput, Problem
-from evalledger.verify.tasks.scorer.program import Program, Runner, ScorerError
+from evalledger.verify.tasks.interface import Runner
+from evalledger.verify.tasks.scorer.program import Program, ScorerError
 
 
 def scorer_file(run: Run) -> Path:
