@@ -39,6 +39,6 @@ def test_figures_by_subtask_stay_sealed_until_the_reveal(cli):
     assert all(text in shown for text in ("meadow", "mean over subtasks", "Scores by target", "finch"))
     with Ledger() as ledger:
         verdict = verify("open.zip", key=ledger.key)
-    parts = (SUBTASKS == name for name in ("meadow", "forest"))
+    parts = (name == SUBTASKS for name in ("meadow", "forest"))
     expected = np.mean([metrics.roc_auc_score(TRUTH[rows], GIVEN[rows], sample_weight=WEIGHTS[rows]) for rows in parts])
     assert (verdict.status, verdict.rows[0].estimate) == ("pass", close(expected))
