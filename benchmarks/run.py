@@ -42,6 +42,8 @@ JOBS = [
     Job("tables", "verify", "table", "`ledger verify` of that bundle", "the same script", 8),
     Job("tables", "multilabel", "tags", "`ledger evaluate`, 1M rows of 20 labels", "pandas, scikit-learn", 3),
     Job("tables", "interval", "labels", "Macro-F1 interval, 100,000 rows", "`scipy.stats.bootstrap`", 20, None, 5e-4),
+    Job("forecasts", "hub", "hub", "`ledger evaluate`, 1M rows of a forecast hub", "pandas, scoringrules", 3),
+    Job("forecasts", "wide", "wide", "`ledger evaluate`, 1M targets of 9 quantiles", "pandas, scoringrules", 3),
     Job("log", "append", "nothing", "2,000 durable appends, one at a time", "pymerkle", 2),
     Job("log", "prove", "large", "Open a 1M-entry log and prove one entry", "pymerkle", 500),
     Job("log", "audit", "large", "Full audit of 1M operator entries", "json, rfc8785, jsonschema", 20, 500),

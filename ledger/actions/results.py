@@ -10,7 +10,7 @@ from evalledger.ledger.store.store import Store
 from evalledger.ledger.system.files import PathLike
 from evalledger.schemas.errors import BadInput, Refused
 from evalledger.schemas.models import Declaration, RunReceipt
-from evalledger.schemas.report import Interval, Report
+from evalledger.schemas.report import Interval, Measurement, Report
 from evalledger.verify.lifecycle.admission import admit_scoring
 from evalledger.verify.lifecycle.state import BenchmarkState, SubmissionState
 from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
@@ -21,6 +21,7 @@ lazy from evalledger.verify.audit.evidence import anchored_size
 lazy from evalledger.verify.results.examiner import Examiner
 lazy from evalledger.verify.results.ranks import compare as paired_test
 lazy from evalledger.verify.results.reports import report_of, results_of
+lazy from evalledger.verify.results.shared_items import on_shared_items
 lazy from evalledger.verify.results.standings import Leaderboard, reasons_in_log
 lazy from evalledger.verify.results.standings import leaderboard as ranked
 
@@ -116,7 +117,7 @@ def compare(store: Store, benchmark: str, first: str, second: str) -> Comparison
         raise Refused("still-open", "only final scores can be compared", f"Run: ledger close {benchmark}")
     examiner, version = Examiner(state, store.material), len(state.truths)
     examiner.rules = msgspec.structs.replace(state.rules, comparison="paired")
-    reports = []
+    reports: list[Measurement] = []
     for name in (first, second):
         submission = state.submissions[store.submission(benchmark, name)[1].index]
         score = submission.score_for(version, True)
@@ -127,6 +128,10 @@ def compare(store: Store, benchmark: str, first: str, second: str) -> Comparison
         attachments = examiner.recorded_report(score.body).attachments if score else None
         reports.append(examiner.compute_report(submission, version, final=True, attachments=attachments).report)
     one, other = reports
+    if task_of(state.rules).ranks_partial:
+        one, other = on_shared_items(
+            examiner, [store.submission(benchmark, n)[1].index for n in (first, second)], version
+        )
     (difference, interval, p_value), better = paired_test(state.rules, one, other), None
     if interval and state.rules.primary_metric and not interval[0] <= 0 <= interval[1]:
         better = first if (interval[0] > 0) == state.rules.primary_metric.higher_is_better else second

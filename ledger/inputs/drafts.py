@@ -23,6 +23,7 @@ from evalledger.verify.common.json_input import convert_contract, parse_document
 from evalledger.verify.lifecycle.manifest import resolve
 from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.registry import columns_of, manifest_type, offered_tasks, table_task_of, task_named
+lazy from evalledger.ledger.inputs.forecasts.publication import read_targets
 lazy from evalledger.ledger.inputs.regions import list_regions, require_secret_folder
 lazy from evalledger.ledger.inputs.tables import ItemList, read_items
 lazy from evalledger.ledger.inputs.tables.leaks import Truth, can_leak, find_leaks, refuse_leaks
@@ -165,6 +166,8 @@ def _read_items(
     source = given if manifest.items is None else base / manifest.items
     if source is None:
         return Items(b""), None
+    if "levels" in task.settings.__struct_fields__ and not isinstance(source, ItemList):
+        source = read_targets(source, table) or source
     classes = getattr(manifest, "classes", None)
     stated = msgspec.structs.asdict(manifest)
     found = (

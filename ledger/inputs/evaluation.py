@@ -9,6 +9,7 @@ from typing import Any
 
 from evalledger.ledger.inputs import tables
 from evalledger.ledger.inputs.drafts import Draft, draft
+from evalledger.ledger.inputs.forecasts.detection import are_forecasts
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.inputs.tables.ids import find_ids
@@ -18,6 +19,7 @@ from evalledger.ledger.system.progress import Advance
 from evalledger.schemas.errors import BadInput, Problem
 from evalledger.verify.tasks.registry import offered_tasks
 from evalledger.verify.tasks.tables.task import Columns, TableTask
+lazy from evalledger.ledger.inputs.forecasts.evaluation import read_evaluation
 
 
 def read_tables(
@@ -30,6 +32,8 @@ def read_tables(
     advance: Advance,
 ) -> tuple[Draft, Settled, dict[str, Settled]]:
     """Drafts the rules as `publish` would, and then reads every file as a commit would."""
+    if are_forecasts(next(iter(sources.values())), settings, options):
+        return read_evaluation(truth, sources, settings, options, advance)
     name = settings.get("task") or tables.guess_task(truth, options, settings)
     task = next((each for each in offered_tasks() if each.name == name), None)
     if not isinstance(task, TableTask):

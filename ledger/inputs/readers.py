@@ -18,7 +18,9 @@ from evalledger.verify.record.artifacts import CARD, DATA, DECLARATION
 from evalledger.verify.results.examiner import encode_document, model_reasons, preflight_of
 from evalledger.verify.tasks.interface import Files
 from evalledger.verify.tasks.items import Items
-from evalledger.verify.tasks.registry import table_task_of, task_label, task_of
+from evalledger.verify.tasks.registry import columns_of, table_task_of, task_label, task_of
+lazy from evalledger.ledger.inputs.forecasts.observations import settle_observations
+lazy from evalledger.ledger.inputs.forecasts.predictions import settle_forecasts
 lazy from evalledger.ledger.inputs.regions import settled_regions
 lazy from evalledger.ledger.inputs.tables import settle_predictions, settle_truth
 
@@ -38,8 +40,9 @@ def settled_truth(
     source: TableSource, rules: Rules, items: Items, table: TableOptions | None = None, *, correction: bool = False
 ) -> Iterator[Settled]:
     """Raises `BadInput` with every problem. Files unpacked from a zip last as long as the block."""
-    if table_task_of(rules):
-        yield settle_truth(source, rules, items, table or TableOptions(), correction=correction)
+    if task := table_task_of(rules):
+        settle = settle_observations if task.columns(rules).levels else settle_truth
+        yield settle(source, rules, items, table or TableOptions(), correction=correction)
     else:
         with _settled_files(source, rules, items, truth=True) as settled:
             yield settled
@@ -54,7 +57,10 @@ def settled_predictions(
         with _settled_files(source, rules, items, truth=False) as settled:
             yield settled
         return
-    yield settle_predictions(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
+    if columns_of(rules).levels:
+        yield settle_forecasts(source, rules, items, table or TableOptions())
+    else:
+        yield settle_predictions(source, rules, items, table or TableOptions(), allow_missing=allow_missing)
 
 
 def prepare(

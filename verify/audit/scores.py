@@ -19,6 +19,7 @@ from evalledger.verify.lifecycle.state import SubmissionState
 from evalledger.verify.record.artifacts import Committed
 from evalledger.verify.record.codec import Entry
 from evalledger.verify.results.examiner import Examiner, decode_report, encode_document, summary_of
+from evalledger.verify.results.shared_items import with_shared_scores
 from evalledger.verify.results.standings import Results, reasons_in_log, recorded_results, result_of
 from evalledger.verify.results.tolerance import relative_keys
 from evalledger.verify.tasks.interface import Files
@@ -73,6 +74,9 @@ class ScoreAudit:
             results |= checked.results
             self.reports |= checked.reports
             advance(1)
+        if self._is_opened:
+            with self.findings.catching("predictions-malformed"):
+                results = with_shared_scores(self.examiner, results)
         return results
 
     def _check_truth(self, version: int) -> None:

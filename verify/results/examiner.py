@@ -145,7 +145,7 @@ class Examiner:
         given.files.check_unread()
         checks = preflight_of(self.rules, given.card, given.declaration)
         reasons = [*model_reasons(self.rules, checks), *scored.reasons]
-        if scored.measurement.failures:
+        if scored.measurement.failures and not task_of(self.rules).ranks_partial:
             reasons.append("failures")
         report = Report(
             **msgspec.structs.asdict(scored.measurement),

@@ -4,6 +4,7 @@ from evalledger.schemas.report import Report
 from evalledger.verify.common.parallel import in_parallel
 from evalledger.verify.lifecycle.state import SubmissionState
 from evalledger.verify.results.examiner import Examiner, summary_of
+from evalledger.verify.results.shared_items import with_shared_scores
 from evalledger.verify.results.standings import Results, recorded_results, result_of
 from evalledger.verify.tasks.registry import task_of
 
@@ -28,7 +29,7 @@ def results_of(examiner: Examiner, time: str, *, opened: bool) -> Results:
     for key, report in zip(wanted, reports, strict=True):
         if report is not None:
             results[key] = result_of(rules, report, summary_of(report), True)
-    return results
+    return with_shared_scores(examiner, results)
 
 
 def report_of(examiner: Examiner, submission: SubmissionState, version: int, time: str) -> Report | None:

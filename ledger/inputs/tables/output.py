@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from evalledger.ledger.inputs.forecasts.output import level_headers, quantile_columns
 from evalledger.ledger.inputs.tables.cells import guarded
 from evalledger.ledger.inputs.tables.columns import ID, PREDICTION, header_key
 from evalledger.ledger.inputs.tables.keys import key_cells
@@ -23,6 +24,7 @@ def sample_csv(rules: Rules, items: Items, *, probabilities: bool = False) -> by
     columns = columns_of(rules)
     wanted = columns.classes and (probabilities or columns.probabilities_needed_by)
     names = _probability_names(columns.classes or []) if wanted else columns.targets or ["prediction"]
+    names = level_headers(columns.levels) if columns.levels else names
     key = columns.id_columns or []
     frame = key_cells(index_of(items).ids, key if len(key) > 1 else ["id"])
     return spreadsheet_csv(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names))
@@ -58,6 +60,8 @@ def rows_frame(rules: Rules, items: Items, predictions: Files | None, truth: Fil
         matrix = decode_array(predictions["probabilities.npy"], VALUES, (count, len(classes)), "probabilities.npy")
         given = {"prediction": named(pl.Series(matrix.argmax(axis=1)), classes)}
         given |= zip(_probability_names(classes), map(pl.Series, matrix.T), strict=True)
+    elif levels := columns_of(rules).levels:
+        given = quantile_columns(predictions, count, levels)
     elif "scores.npy" in predictions:
         given = {"score": array(predictions, "scores.npy", VALUES)}
     elif classes:
