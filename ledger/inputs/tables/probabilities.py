@@ -68,7 +68,7 @@ def probability_classes(
     columns = [
         Column(column.name, column.cells.gather(sample))
         for column in without(table.columns, [ids])
-        if index.code(column.name) >= 0 or not _is_aside(column.name)
+        if index.code(column.name) >= 0 or not _is_aside(column)
     ]
     numbers = [cells.drop_nulls().to_numpy() for cells in parse_numbers(columns, table, options)[0]]
     shares = [(column, cells) for column, cells in zip(columns, numbers, strict=True) if len(cells)]
@@ -99,7 +99,7 @@ def unlisted_classes(
     table: Table, options: TableOptions, taken: Sequence[Column | None], matrix: NDArray[np.float64], tolerance: float
 ) -> list[str]:
     """The names of other columns that hold what the rows of `matrix` lack of a sum of 1."""
-    others = [column for column in without(table.columns, taken) if not _is_aside(column.name)]
+    others = [column for column in without(table.columns, taken) if not _is_aside(column)]
     if not others or not len(rows := np.flatnonzero((lack := 1 - matrix.sum(axis=1)) > USED_AS_GIVEN)):
         return []
     rows = rows[:: max(1, len(rows) // _ROWS_SAMPLED)]
@@ -153,9 +153,12 @@ def _namings(columns: Sequence[Column]) -> Iterator[pl.Series]:
         yield pl.Series([match[1] if (match := affix.fullmatch(name)) else None for name in names], dtype=pl.String)
 
 
-def _is_aside(name: str) -> bool:
-    key = header_key(name)
-    return key in _ASIDES or PREDICTION.knows(key) or TRUTH.knows(key) or is_unnamed(name)
+def _is_aside(column: Column) -> bool:
+    """A name such as `y` or `true` heads the truth, unless it has fractions below it and so heads a class."""
+    key = header_key(column.name)
+    if TRUTH.knows(key):
+        return not column.top().str.contains(r"[.,]0*[1-9]").any()
+    return key in _ASIDES or PREDICTION.knows(key) or is_unnamed(column.name)
 
 
 def _array_columns(table: Table, columns: Sequence[Column], classes: Sequence[str]) -> dict[int, Column]:

@@ -152,6 +152,7 @@ def test_raw_scores_serve_only_a_metric_of_ranks(file, refused):
     ("content", "words"),
     [
         ("id,cat,dog,emu\na,0.8,0.18,0.02\nb,0.5,0.5,0\n", "probabilities for 'emu'"),
+        ("id,cat,dog,y\na,0.8,0.18,0.02\nb,0.5,0.5,0\n", "probabilities for 'y'"),
         ("id,cat,emu\na,0.8,0.2\nb,0.4,0.6\n", "probabilities for 'emu'"),
         ("id,cat,dog,p_cat,p_dog\na,1,0,0.5,0.5\nb,0,1,0.5,0.5\n", "two sets"),
         ("id,first,second\na,cat,dog\nb,cat,dog\n", "--prediction-column"),
