@@ -12,6 +12,8 @@ from evalledger.verify.stats.draws import BLOCK
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+CLIP = 2.0**-52
+"""How near to 0 or 1 a probability may come in a log loss."""
 
 
 def ratio(numerator: Any, denominator: Any) -> Floats:

@@ -8,10 +8,9 @@ import numpy as np
 
 from evalledger.schemas.errors import Malformed
 from evalledger.verify.common.parallel import threaded
-from evalledger.verify.stats.numeric import Flags, Floats, Integers, ratio, row_blocks
+from evalledger.verify.stats.numeric import CLIP, Flags, Floats, Integers, ratio, row_blocks
 
 USED_AS_GIVEN = 1e-8
-CLIP = 2.0**-52
 ECE_BINS = 15
 
 _SLACK = 1e-9  # so that a row is never refused here after a reader that adds in another order accepted it

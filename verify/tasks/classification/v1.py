@@ -3,12 +3,12 @@
 import numpy as np
 
 from evalledger.verify.common.parallel import threaded
-from evalledger.verify.stats.numeric import Floats, Integers, mean_of_defined, ratio, row_blocks
+from evalledger.verify.stats.numeric import CLIP, Floats, Integers, mean_of_defined, ratio, row_blocks
 from evalledger.verify.stats.resamples import CategorySums, Resamples
 from evalledger.verify.stats.v1.poisson import poisson_replicates
 from evalledger.verify.tasks.classification import confusion, curves
 from evalledger.verify.tasks.classification.classified import Classified
-from evalledger.verify.tasks.classification.probabilities import CLIP, Probabilities
+from evalledger.verify.tasks.classification.probabilities import Probabilities
 from evalledger.verify.tasks.classification.settings import OF_RANKS
 
 POISSON_FROM_ROWS = 10_000

@@ -8,6 +8,7 @@ import numpy as np
 from evalledger.verify.stats import sums
 from evalledger.verify.stats.blocks import Blocks
 from evalledger.verify.stats.numeric import (
+    CLIP,
     Flags,
     Floats,
     Integers,
@@ -17,7 +18,6 @@ from evalledger.verify.stats.numeric import (
     weigh,
     weighted_mean,
 )
-from evalledger.verify.tasks.classification.probabilities import CLIP
 from evalledger.verify.tasks.multilabel.metrics import OVER_COLUMNS
 from evalledger.verify.tasks.tables.means import OverColumns
 from evalledger.verify.tasks.tables.paired import Paired
