@@ -32,6 +32,7 @@ from evalledger.verify.tasks.registry import (
     with_implied_task,
 )
 from evalledger.verify.tasks.scorer.records import RecordTask
+lazy from evalledger.ledger.inputs.forecasts.publication import read_targets
 lazy from evalledger.ledger.inputs.records.items import read_record_items
 lazy from evalledger.ledger.inputs.records.scorer_files import ChosenScorer, choose_scorer
 lazy from evalledger.ledger.inputs.regions import list_regions, require_secret_folder
@@ -75,7 +76,7 @@ def draft(
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
     document = with_implied_task(document)
     chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
-    if chosen.program if chosen else None.contract.sparse:
+    if chosen and chosen.program.contract.sparse:
         document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:
         document = _implied_task(metric.get("name")) | document
@@ -207,6 +208,8 @@ def _read_items(
     source = given if manifest.items is None else base / manifest.items
     if source is None:
         return Items(b""), None
+    if "levels" in task.settings.__struct_fields__ and not isinstance(source, ItemList):
+        source = read_targets(source, table) or source
     classes = getattr(manifest, "classes", None)
     stated = msgspec.structs.asdict(manifest)
     if isinstance(source, ItemList):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from evalledger.schemas.entries import Score, Summary
-from evalledger.schemas.errors import CannotRun, Malformed, Refused
+from evalledger.schemas.errors import CannotRun, Malformed, Refused, Unsupported
 from evalledger.schemas.report import Report
 from evalledger.verify.audit.findings import Findings
 from evalledger.verify.audit.splits import check_splits
@@ -19,6 +19,7 @@ from evalledger.verify.lifecycle.state import SubmissionState
 from evalledger.verify.record.artifacts import Committed
 from evalledger.verify.record.codec import Entry
 from evalledger.verify.results.examiner import Examiner, decode_report, encode_document, summary_of
+from evalledger.verify.results.shared_items import with_shared_scores
 from evalledger.verify.results.standings import Results, reasons_in_log, recorded_results, result_of
 from evalledger.verify.results.tolerance import relative_keys
 from evalledger.verify.tasks.interface import Files
@@ -73,7 +74,18 @@ class ScoreAudit:
             results |= checked.results
             self.reports |= checked.reports
             advance(1)
+        if self.findings.has(Unsupported.code) or self.findings.has(CannotRun.code):
+            self._check_unscored_files()
+        if self._is_opened:
+            with self.findings.catching("predictions-malformed"):
+                results = with_shared_scores(self.examiner, results)
         return results
+
+    def _check_unscored_files(self) -> None:
+        """Files that could not be scored here must still be the ones committed."""
+        for commitment, (role, author) in self.examiner.state.openable().items():
+            with self.findings.catching("input-damaged"):
+                self.examiner.open(commitment, role, author).check_unread()
 
     def _check_truth(self, version: int) -> None:
         try:
