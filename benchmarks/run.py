@@ -43,6 +43,9 @@ JOBS = [
     Job("tables", "multilabel", "tags", "`ledger evaluate`, 1M rows of 20 labels", "pandas, scikit-learn", 3),
     Job("tables", "interval", "labels", "Macro-F1 interval, 100,000 rows", "`scipy.stats.bootstrap`", 20, None, 5e-4),
     Job("translation", "translation", "segments", "`ledger evaluate`, 5 systems of 2,000 segments", "sacreBLEU", 2),
+    Job("forecasts", "hub", "hub", "`ledger evaluate`, 1M rows of a forecast hub", "pandas, scoringrules", 3),
+    Job("forecasts", "wide", "wide", "`ledger evaluate`, 1M targets of 9 quantiles", "pandas, scoringrules", 3),
+    Job("answers", "answers", "answers", "`ledger evaluate`, 100,000 short answers", "a bare comparison", 0, 500),
     Job("log", "append", "nothing", "2,000 durable appends, one at a time", "pymerkle", 2),
     Job("log", "prove", "large", "Open a 1M-entry log and prove one entry", "pymerkle", 500),
     Job("log", "audit", "large", "Full audit of 1M operator entries", "json, rfc8785, jsonschema", 20, 500),
@@ -97,7 +100,8 @@ def measure(job: Job, folder: Path, repeats: int) -> str:
     memory = {side: max(run.megabytes for run in done) for side, done in runs.items()}
     ratio = seconds["peer"] / seconds["ours"]
     met = ratio >= job.target and memory["ours"] <= (job.megabytes or math.inf)
-    target = f"{job.target:.3g}x" + (f", {job.megabytes:,} MB" if job.megabytes else "") + ("" if met else " (missed)")
+    goals = [job.target and f"{job.target:.3g}x", job.megabytes and f"{job.megabytes:,} MB"]
+    target = ", ".join(filter(None, goals)) + ("" if met else " (missed)")
     ours_cell, peer_cell = (f"{seconds[side]:.3g} s, {memory[side]:,.0f} MB" for side in runs)
     return f"| {job.title} | {ours_cell} | {job.peer} | {peer_cell} | {ratio:,.{0 if ratio > 20 else 2}f}x | {target} |"
 
