@@ -75,7 +75,7 @@ def draft(
     document = parse_document(data, file) if data is not None else msgspec.to_builtins(source, enc_hook=_plain)
     document = _merged(document, msgspec.to_builtins(additions or {}, enc_hook=_plain), file)
     document = with_implied_task(document)
-    chosen = scorer_of(document, Path() if "scorer" in (additions or {}) else base)
+    chosen = scorer_of(document, Path() if (additions or {}).get("scorer") else base)
     if chosen and chosen.program.contract.sparse:
         document = {"missing": "wrong"} | document
     if isinstance(metric := isinstance(document, dict) and document.get("primary_metric"), dict) and not path:

@@ -32,7 +32,7 @@ def load_truth(
 def read_record_items(
     source: TableSource, options: TableOptions, settings: Mapping[str, Any], program: Program | None
 ) -> ItemList:
-    """The items for `publish`. The source need not hold the truth, so a column that nothing names is not taken for it."""
+    """The items for `publish`. The source need not hold the truth, so only a named column is taken for it."""
     records = load_truth(source, options, settings, program, optional=True)
     listed = items_of(records)
     if program is None:

@@ -31,7 +31,8 @@ def truth_of(source, scorer=ANY, **options):
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("t.csv", 'id,answer\nb,007\na,1.50\nc,\nd,NA\ne," x\n# y "\n', {"a": "1.50", "b": "007", "c": "", "d": "NA", "e": " x\n# y "}),
+        ("t.csv", 'id,answer\nb,007\na,1.50\nc,\nd,NA\ne," x\n# y "\n',
+         {"a": "1.50", "b": "007", "c": "", "d": "NA", "e": " x\n# y "}),
         ("t.jsonl", '{"id":1,"q":"?","answers":["x","y"]}\n{"id":2,"q":"!","answers":3}\n', {"1": ["x", "y"], "2": 3}),
         ("t.json", '{"a":{"x":1},"b":{"x":2}}', {"a": {"x": 1}, "b": {"x": 2}}),
         ("t.json", '{"a":["x"],"b":["y","z"]}', {"a": ["x"], "b": ["y", "z"]}),
