@@ -3,12 +3,10 @@
 import importlib.metadata
 import os
 import platform
-import sqlite3
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,7 +17,7 @@ from wasmtime.component import Component
 
 from evalledger.commitments.digests import sha256_hex
 from evalledger.ledger.scorers.collector_clock import stop_collector_clock
-from evalledger.ledger.system.files import make_folder, write_durably
+from evalledger.ledger.system.files import file_lock, make_folder, write_durably
 from evalledger.ledger.system.progress import progress
 from evalledger.schemas.errors import Unsupported
 
@@ -28,8 +26,6 @@ COMPONENTIZE_PY = "0.26.0"
 
 STACK_BYTES = 32 << 20
 """So much that the guest's own limits on recursion come first. Those are the same on every processor."""
-
-_SECONDS_TO_WAIT = 1800
 
 
 def cache_folder() -> Path:
@@ -46,11 +42,13 @@ def load_guest(folder: Path) -> tuple[Engine, Component]:
         return engine, component
     try:
         make_folder(folder, 0o700)
-        with progress("Building the scorer runtime (once on this machine)"), _turn(folder):
+        (lock := folder / "guest.lock").touch()
+        # One process builds while the others wait. Where there is no lock, each builds and the last file stays.
+        with progress("Building the scorer runtime (once on this machine)"), file_lock(lock, wait=True):
             if not (component := _cached(engine, path)):
                 component = Component(engine, _build(sources))
                 write_durably(path, bytes(component.serialize()), 0o600)
-    except (OSError, sqlite3.Error, WasmtimeError) as error:
+    except (OSError, WasmtimeError) as error:
         remedy = "Set EVALLEDGER_CACHE to a folder that you can write to."
         raise Unsupported(f"the scorer runtime cannot be built in {folder}: {error}. {remedy}") from None
     return engine, component
@@ -82,14 +80,6 @@ def _cached(engine: Engine, path: Path) -> Component | None:
         if sys.platform == "win32" or (status.st_uid in (0, os.getuid()) and not status.st_mode & 0o022):
             return Component.deserialize_file(engine, str(path))
     return None
-
-
-@contextmanager
-def _turn(folder: Path) -> Iterator[None]:
-    """Lets one process build while the others wait. SQLite's lock works on every system, and dies with its holder."""
-    with closing(sqlite3.connect(folder / "guest.lock", timeout=_SECONDS_TO_WAIT, isolation_level=None)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
-        yield
 
 
 def _build(sources: dict[str, bytes]) -> bytes:

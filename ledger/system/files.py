@@ -57,7 +57,7 @@ def staging(parent: Path, mode: int = 0o666, *, folder: bool = False) -> Iterato
     while True:
         path = parent / (TEMPORARY_PREFIX + os.urandom(8).hex())
         (path.mkdir if folder else path.touch)(mode, exist_ok=False)
-        with _lock(path, wait=True):
+        with file_lock(path, wait=True):
             if not path.exists():
                 continue  # swept in the instant before the lock
             try:
@@ -71,7 +71,7 @@ def sweep(folder: Path) -> None:
     """Remove what killed processes were staging in `folder`. The work of a live one is left alone."""
     with suppress(OSError):
         for name in filter(_TEMPORARY.fullmatch, os.listdir(folder)):
-            with suppress(OSError), _lock(path := folder / name, wait=False) as locked:
+            with suppress(OSError), file_lock(path := folder / name, wait=False) as locked:
                 if locked or (locked is None and time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_SECONDS):
                     _remove(path)
 
@@ -152,7 +152,7 @@ def _place_output(staged: Path, path: Path) -> None:
 
 
 @contextmanager
-def _lock(path: Path, *, wait: bool) -> Iterator[bool | None]:
+def file_lock(path: Path, *, wait: bool) -> Iterator[bool | None]:
     """Lock `path` with flock, which ends with the process. Yields whether it was got, or None if unsupported."""
     if sys.platform == "win32":
         yield None
