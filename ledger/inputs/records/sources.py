@@ -154,7 +154,7 @@ def _of_values(values: Mapping[Any, Any], file: str | None, asked: list[str]) ->
 
 def _of_lines(values: list[Any], file: str | None, numbers: Sequence[int] | None) -> Source:
     _require_rows(values, file)
-    table = Table(file, [_column("line", [None] * len(values))], lines=numbers and (lambda: np.array(numbers)))  # type: ignore[arg-type]
+    table = Table(file, [_column("", [None] * len(values))], lines=numbers and (lambda: np.array(numbers)))  # type: ignore[arg-type]
     return Source(table=table, cells=_texts, whole=values, is_final=True, by_line=True)
 
 
