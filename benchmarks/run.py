@@ -42,6 +42,7 @@ JOBS = [
     Job("tables", "verify", "table", "`ledger verify` of that bundle", "the same script", 8),
     Job("tables", "multilabel", "tags", "`ledger evaluate`, 1M rows of 20 labels", "pandas, scikit-learn", 3),
     Job("tables", "interval", "labels", "Macro-F1 interval, 100,000 rows", "`scipy.stats.bootstrap`", 20, None, 5e-4),
+    Job("translation", "translation", "segments", "`ledger evaluate`, 5 systems of 2,000 segments", "sacreBLEU", 2),
     Job("forecasts", "hub", "hub", "`ledger evaluate`, 1M rows of a forecast hub", "pandas, scoringrules", 3),
     Job("forecasts", "wide", "wide", "`ledger evaluate`, 1M targets of 9 quantiles", "pandas, scoringrules", 3),
     Job("answers", "answers", "answers", "`ledger evaluate`, 100,000 short answers", "a bare comparison", 0, 500),
