@@ -59,6 +59,7 @@ def score(
 
     Frozen files that are at hand, under `root` if given, must be unchanged. Once a deadline has passed, the first
     final scores need `close` or `yes`, so that a job which is meant to give feedback does not publish them.
+    They also need `yes` while another benchmark with the same answers is open.
     """
     state = store.state(benchmark)
     time = store.now(state)
@@ -69,11 +70,18 @@ def score(
         raise Refused("frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen.")
     if state.is_closed(time) and not (state.has_final_score or state.is_public):
         require_opened(state, time)
+        if not yes and (running := _open_twins(store, state)):
+            raise Unconfirmed(
+                f"{listed(running)} has the same answers and is still open, so its teams would learn from these"
+                " final scores",
+                "Publish the final scores?",
+                "Close both before you score either.",
+            )
         if not (state.close or yes):
             raise Unconfirmed(
                 f"the deadline of {benchmark} has passed, so this would publish its final scores",
                 "Publish the final scores?",
-                f"First run: ledger close {benchmark}.",
+                f"Run `ledger close {benchmark}` if it is over.",
             )
     scoring = score_submissions(store, state, list(state.submissions.values()), time, results, allow_stale)
     scoring.notes += additions(state.rules, store.public, frozen_roots(store, root)) if state.rules.frozen else []
@@ -122,6 +130,14 @@ def score_submissions(
                 advance(1)
             recorded += _record(store, state.rules.id, batch)
     return Scoring(benchmark=state.rules.id, recorded=recorded, final=final, notes=notes)
+
+
+def _open_twins(store: Store, state: BenchmarkState) -> list[str]:
+    return [
+        other.rules.id
+        for other in store.states()
+        if (other.rules.id in state.linked or state.rules.id in other.linked) and not other.is_closed(store.now(other))
+    ]
 
 
 def frozen_roots(store: Store, root: PathLike | None) -> list[Path]:

@@ -118,11 +118,13 @@ def _status_of(store: Store, state: BenchmarkState, time: str) -> BenchmarkStatu
     submissions, scores = store.database.count_submissions(subject), store.database.count(Score.kind, subject)
     phase, scored = state.phase(time), store.database.has_final_score(subject)
     whole = os.path.exists(store.keyring.path(store.keys[-1])) and not _lacks_salt(store, state)
-    step = _next_step(state, time, submissions, scored=scored) if whole else _RESTORE
-    unopened = 0
-    # Most benchmarks have no hash-only submission, and are spared the folding of all their entries.
-    if phase == "closed" and not scored and store.database.has_hash_only(subject):
-        unopened = len(store.state(rules.id).unopened())
+    unopened, awaited = 0, bool(submissions) and not scored
+    # Only between the close and the first final score are all of a benchmark's entries folded.
+    if phase == "closed" and awaited:
+        folded = store.state(rules.id)
+        unopened = len(folded.unopened())
+        awaited = any(folded.counts(each, rules.ranked_per_team) for each in folded.submissions.values())
+    step = _next_step(state, time, submissions, awaits_scores=awaited or unopened > 0) if whole else _RESTORE
     return BenchmarkStatus(
         benchmark=rules.id,
         task=task_label(rules),
@@ -136,7 +138,7 @@ def _status_of(store: Store, state: BenchmarkState, time: str) -> BenchmarkStatu
     )
 
 
-def _next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bool) -> str:
+def _next_step(state: BenchmarkState, time: str, submissions: int, *, awaits_scores: bool) -> str:
     rules, closed = state.rules, state.is_closed(time)
     if not state.truths and (closed or not rules.prospective):
         return f"ledger commit truth {rules.id} TRUTH_FILE"
@@ -144,6 +146,6 @@ def _next_step(state: BenchmarkState, time: str, submissions: int, *, scored: bo
         return f"ledger commit predictions {rules.id} FILE --name NAME"
     if not closed and not state.is_public:
         return f"ledger close {rules.id}"
-    if submissions and not scored and task_of(rules).is_scored:
+    if awaits_scores and task_of(rules).is_scored:
         return f"ledger {'score' if state.close or state.is_public else 'close'} {rules.id}"
     return f"ledger export {rules.id} --out {rules.id}.zip" if state.is_public else f"ledger reveal {rules.id}"

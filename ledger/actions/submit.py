@@ -31,6 +31,12 @@ def would_accept(
     require_name(name)
     state = store.state_for(benchmark, name, _operator_for(author))
     time = store.now(state)
+    if author and (key := store.state_for(benchmark, author).reserved.get(author)):
+        raise Refused(
+            "name-taken",
+            f"{author} is enrolled with the key {key}, and would rank twice if you committed for it too",
+            "Let the team submit with its key.",
+        )
     try:
         admit_attempt(state, time, name=name, author=_operator_for(author), late=late and state.is_closed(time))
     except Refused as refusal:

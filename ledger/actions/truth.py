@@ -9,7 +9,7 @@ import msgspec
 
 from evalledger.commitments.digests import digest_of, digest_of_file
 from evalledger.ledger.actions.leak_checks import require_no_leak, require_unexposed
-from evalledger.ledger.actions.twins import answers_in, check_twins, disclose_twins, find_twins, link_twin
+from evalledger.ledger.actions.twins import answers_in, answers_of, check_twins, disclose_twins, find_twins, link_twin
 from evalledger.ledger.store.layout import SOURCES, VAULT
 from evalledger.ledger.store.shelves import Content, StoredData
 from evalledger.ledger.store.store import Recorded, Store
@@ -88,6 +88,10 @@ def seal_settled_truth(
         require_no_leak(store, state, items, settled, accepted)
     twins = [] if state.is_public else [twin for twin, _ in find_twins(store, rules, answers, public=False)]
     settled = _with_split(store, state, items, settled, twins, yes=yes)
+    notes = list(settled.notes)
+    if state.truths and table_task_of(rules):
+        changed = answers.changed_from(answers_of(store, state, len(state.truths)))
+        notes.append(f"The correction changes {changed:,} of the {len(items):,} answers.")
     prepared = prepare(settled)
     sealed = store.seal(state, "truth", prepared.files)
     require_scorable(rules, items, StoredData(prepared.files, sealed.opening, store.vault), truth=True)
@@ -103,7 +107,7 @@ def seal_settled_truth(
     store.keep(state, sealed)
     with store.transaction() as transaction:
         entry = transaction.append(subject_of(rules.id), _body(sealed.commitment, reason, on_record))
-        notes = [*settled.notes, *disclose_twins(store, transaction, [rules.id] if known else [])]
+        notes += disclose_twins(store, transaction, [rules.id] if known else [])
         for twin in twins:
             link_twin(store, transaction, rules.id, twin.rules.id)
             link_twin(store, transaction, twin.rules.id, rules.id)

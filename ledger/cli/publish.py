@@ -19,7 +19,7 @@ lazy from evalledger.ledger.inputs.drafts import Draft
 @grouped
 def publish(
     manifest: Annotated[
-        Path | None, typer.Argument(metavar="MANIFEST.json", help="The rules. Flags can add to it, or replace it.")
+        Path | None, typer.Argument(metavar="MANIFEST.json", help="The rules. Flags can add to them, or give them all.")
     ] = None,
     benchmark: Annotated[str | None, typer.Option("--id", metavar="ID", help="The benchmark's id.")] = None,
     items: Annotated[

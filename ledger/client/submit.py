@@ -130,11 +130,12 @@ def _new_request(
     late: bool,
 ) -> SubmissionRequest:
     state, author = shown.state, connection.author
-    # Whether a deadline has passed since the last entry is for the server's clock to say.
+    # Whether a deadline or a midnight has passed since the last entry is for the server's clock to say.
     try:
         admit_attempt(state, shown.time, name=name, author=author, late=late and state.is_closed(shown.time))
     except Refused as refusal:
-        raise for_participant(refusal) from None
+        if refusal.code != "daily-limit":
+            raise for_participant(refusal) from None
     commitment, opening = seal_files(outbox.shelf, files, state, "predictions", author)
     _require_uploadable(opening, shown)
     require_scorable(state.rules, items, StoredData(files, opening, outbox.shelf), truth=False)

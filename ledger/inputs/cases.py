@@ -70,4 +70,4 @@ def labels_among(labels: dict[str, tuple[str, ...]]) -> list[str]:
 def _understood(labels: dict[str, tuple[str, ...]], forms: set[str], what: str) -> str:
     empty = sum(not each for each in labels.values())
     counts = f"cases {len(labels):,} ({'; '.join(sorted(forms))}), empty {empty:,}"
-    return f"Read {what}: {counts}, labels {some(labels_among(labels)) or 'none'}."
+    return f"Read {what}: {counts}, label values {some(labels_among(labels)) or 'none'}."

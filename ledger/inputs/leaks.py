@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
+lazy import numpy as np
+
 from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.primitives import ListedFile
 from evalledger.schemas.v2.rules import Rules
@@ -66,6 +68,11 @@ class Answers:
         if len(pairs) < _ROWS_TO_RULE_OUT_CHANCE:
             return float(self._items.data == other._items.data and all(ours == theirs for ours, theirs in pairs))
         return len(pairs) / len(rows) * len(few._items) / len(self._items) if _kappa(pairs) >= _AGREEMENT else 0.0
+
+    def changed_from(self, earlier: Answers) -> int:
+        """How many rows differ from an earlier version of the same table."""
+        now, then = np.asarray(self._column), np.asarray(earlier._column)
+        return int(np.count_nonzero(~np.isclose(now, then, rtol=0, atol=0, equal_nan=True)))
 
     @cached_property
     def _columns(self) -> Columns:

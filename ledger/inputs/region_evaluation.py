@@ -12,6 +12,7 @@ from evalledger.ledger.inputs.region_names import some
 from evalledger.ledger.inputs.regions import settle_into
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.schemas.errors import BadInput, Problem
+from evalledger.verify.tasks.masks.runs import FULL_SCALE
 from evalledger.verify.tasks.regions.task import RegionTask
 from evalledger.verify.tasks.registry import offered_tasks, task_of
 
@@ -73,5 +74,10 @@ def _located(path: Path, name: str | None) -> str:
 def _note_foreign_labels(truth: Settled, predicted: Settled) -> None:
     if isinstance(truth, SettledCases) and isinstance(predicted, SettledCases):
         known, given = labels_among(truth.labels), labels_among(predicted.labels)
-        if (foreign := [label for label in given if label not in known]) and len(known) + len(given) > 2:
-            predicted.notes.append(f"No true mask has label {some(foreign)}. Such a label scores as wholly wrong.")
+        foreign = [label for label in given if label not in known]
+        both_binary = len(known) == len(given) == 1 and {*known, *given} <= {"1", *map(str, FULL_SCALE)}
+        if foreign and not both_binary:
+            predicted.notes.append(
+                f"No true mask has label {some(foreign)}. Such a label scores as wholly wrong."
+                " If every label means foreground, pass --merge-labels."
+            )

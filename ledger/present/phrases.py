@@ -12,7 +12,7 @@ lazy from evalledger.verify.tasks.sections import Cell, Score
 _BENCHMARKS_TOLD = 10
 REASONS = {
     "failed": "the run gave no predictions",
-    "unopened": "committed by hash and never opened",
+    "unopened": "committed by hash and not opened",
     "opened-late": "opened after a final score or the reveal",
     "replaced": "replaced by a later submission",
     "superseded": "a later submission counts for its team",

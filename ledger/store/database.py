@@ -249,10 +249,6 @@ class Database:
         index: int | None = self._value(query, Score.kind, subject)
         return index
 
-    def has_hash_only(self, subject: str) -> bool:
-        query = "SELECT 1 FROM entries WHERE kind = ? AND subject = ? AND instr(body, '\"hash_only\":true') LIMIT 1"
-        return bool(self._value(query, Submission.kind, subject))
-
     def bodies_with(self, text: str, subject: str, name: str, kind: str) -> list[tuple[int, bytes]]:
         """The index and body of each entry of this name and kind that contains `text`."""
         query = "SELECT position, CAST(body AS BLOB) FROM entries WHERE subject = ? AND name = ? AND +kind = ?"

@@ -71,7 +71,7 @@ def back_up(
         notes.append(f"{protected}Whoever can read this file can read every sealed truth.")
     try:
         if on_one_disk(path, vault):
-            notes.append("The backup is on the same disk as the ledger, and would be lost with it. Copy it elsewhere.")
+            notes.append("The backup is on the same disk as the ledger, and would be lost with it. Make one elsewhere.")
         else:
             note_backup(vault, size)
     except OSError as error:  # a failing disk is just when a backup must succeed

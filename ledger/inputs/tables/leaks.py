@@ -45,7 +45,7 @@ _NUMBER = re.compile(r"(?<![0-9])(?=([0-9]+)(\.[0-9]+)?)")
 
 _REMEDIES: dict[Leak, str] = {
     "ids": "Rename the items at random",
-    "order": "Shuffle the items before you number or list them",
+    "order": "Give the items random ids, or shuffle them if they have none",
     "classes": "List every possible class with --classes, or seal free text with --task none",
 }
 

@@ -82,7 +82,7 @@ def split_conflict(twin: str) -> Refused:
     return Refused(
         "split-differs",
         f"{twin} has the same answers, and items that give feedback in one would decide the ranks in the other",
-        f"Give this benchmark the split and the feedback rule of {twin}, or other items.",
+        f"Rules cannot change, so publish again under a new id, with the split and the feedback rule of {twin}.",
     )
 
 

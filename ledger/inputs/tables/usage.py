@@ -58,7 +58,7 @@ def private_rows(column: Column, findings: Findings, *, asked_for: bool, feedbac
         findings.add("every row of the split is 'private', so none is left for feedback", "Mark some 'public'.")
     findings.note(
         f"Final scores are on the {private.sum():,} private rows of the column {shown(column.name)}, and not on its"
-        f" {public.sum():,} public ones. The rule --split none scores all rows."
+        f" {public.sum():,} public ones. The rule --split none scores both."
     )
     return private
 

@@ -64,7 +64,7 @@ def _show_standings(standings: Standings, metric: str | None, audited: bool, lim
         say("These are interim scores, rounded to four significant digits.")
     if standings.notes:
         say(phrases.sentence(standings.notes), color="yellow")
-    if standings.bands_by == "paired":
+    if standings.bands_by == "paired" and len(standings.rows) > 1:
         say("Bands come from a paired test, which can tell apart submissions whose own intervals overlap.")
 
 

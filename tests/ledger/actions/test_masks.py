@@ -134,3 +134,11 @@ def test_the_panoptica_spine_gives_its_published_dice(cli):
     for label, theirs in expected["tasks"].items():
         ours = [found[label][name] for name in ("dice", "hd95", "nsd")]
         assert ours == pytest.approx([theirs[name] for name in ("dice", "hd95_medpy", "nsd_1mm")], abs=1e-12)
+
+
+def test_a_foreground_of_another_value_is_pointed_out(cli):
+    square = np.pad(np.ones((2, 2), np.uint8), 2)
+    for folder, label in (("truth", 255), ("one", 1), ("other", 7)):
+        write_files(folder, {"a.npy": regions.npy(label * square)})
+    said = cli("evaluate", "truth", "one", "other", "--metric", "dice").err
+    assert (said.count("--merge-labels"), "No true mask has label 7." in said) == (1, True)

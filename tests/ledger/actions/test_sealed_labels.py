@@ -150,7 +150,10 @@ def test_a_second_benchmark_cannot_give_feedback_on_the_final_rows_of_the_first(
     seal(ledger, "second")
     ledger.commit_predictions("second", table(1 - LABELS), name="probe")
     ledger.close("second")
-    ledger.score("second")
+    with pytest.raises(BadInput, match="first has the same answers and is still open"):
+        ledger.score("second")
+    assert not ledger.store.state("second").has_final_score
+    ledger.score("second", yes=True)
     assert ledger.commit_predictions("first", table(LABELS), name="informed").order == "adaptive"
 
 
@@ -166,6 +169,29 @@ def test_a_correction_keeps_the_split_and_asks_before_it_drops_items(ledger):
     ledger.amend("b", table(LABELS[:-1], "label"), reason="typos", yes=True)
     assert (private_rows(ledger, version=2)[:-1] == private[:-1]).all()
     assert verify(ledger.folder).status == "pass"
+
+
+def test_a_correction_says_how_many_answers_it_changes(ledger):
+    seal(ledger)
+    corrected = np.where(np.arange(N) < 3, 1 - LABELS, LABELS)
+    assert (
+        "The correction changes 3 of the 40 answers." in ledger.amend("b", table(corrected, "label"), reason="x").notes
+    )
+
+
+def test_the_next_step_is_the_reveal_if_no_submission_counts(ledger):
+    seal(ledger)
+    ledger.close("b")
+    ledger.commit_predictions("b", table(LABELS), name="late", late=True)
+    assert ledger.score("b").recorded == 0
+    assert ledger.status("b").benchmarks[0].next == "ledger reveal b"
+
+
+def test_the_operator_cannot_give_an_enrolled_team_a_second_rank(ledger):
+    seal(ledger)
+    ledger.enrol("b", "ada", str(key_of("ada").verifier))
+    with pytest.raises(Refused, match="would rank twice"):
+        ledger.commit_predictions("b", table(LABELS), name="second", author="ada")
 
 
 def test_a_prospective_truth_brings_no_split(ledger, clock):

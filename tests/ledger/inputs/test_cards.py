@@ -62,7 +62,7 @@ def test_there_are_seven_checks_otherwise_and_zero_is_a_seed():
 
 def test_the_evaluator_digest_depends_on_the_source_alone(monkeypatch):
     def digest(folder, files):
-        monkeypatch.setattr(module.resources, "files", lambda _: write_files(folder, files))
+        monkeypatch.setattr(module, "files", lambda _: write_files(folder, files))
         return module.evaluator_sha256.__wrapped__()
 
     plain = digest("a", {"x.py": b"1\n2\n", "sub/y.py": b"3\n"})

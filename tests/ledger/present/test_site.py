@@ -284,4 +284,4 @@ def test_a_signed_commitment_that_was_never_opened(ledger):
     ledger.close("birds")
     with Ledger(ledger.folder, clock=lambda: datetime.now(UTC) + timedelta(hours=49)) as later:
         later.reveal("birds")
-    assert submission(Site(ledger.store), entry).says_in_order("Not ranked", "never opened", "who signed it", "c" * 64)
+    assert submission(Site(ledger.store), entry).says_in_order("Not ranked", "not opened", "who signed it", "c" * 64)

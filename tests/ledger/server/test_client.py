@@ -15,8 +15,9 @@ from evalledger.ledger import BadInput, EvalLedgerError, Ledger, Refused, verify
 from evalledger.ledger.client.checkpoint_follower import Equivocation
 from evalledger.ledger.present.pages.static import write_site
 from evalledger.ledger.store.proofs import signed_checkpoint_at
+from support.challenge import Clock
 from support.loopback import loopback
-from support.server import HTTP, organiser, post, predictions, publish, relay, serving
+from support.server import HTTP, Team, organiser, post, predictions, publish, relay, serving
 
 pytestmark = pytest.mark.usefixtures("impatient")
 
@@ -250,3 +251,15 @@ def test_the_monitor_follows_waits_out_an_outage_and_stops_at_a_dropped_entry(cl
         outcome = cli("monitor", address, "--key", ledger.key, expect=1)
     assert outcome.out.splitlines()[1].endswith("New: 1 predictions.")
     assert re.findall(r"\[([a-z-]+)\]", outcome.err) == ["bad-reply", "rolled-back"]
+
+
+def test_the_servers_clock_says_when_a_new_day_begins():
+    clock = Clock()
+    with organiser(init={"clock": clock}, max_per_day=1) as ledger, serving(ledger) as url:
+        with Team(ledger, "ann").remote(url) as remote:
+            remote.submit("birds", predictions(1), name="first")
+            with pytest.raises(Refused, match="allows in a day"):
+                remote.submit("birds", predictions(2), name="second")
+            clock.advance(days=1)
+            remote.submit("birds", predictions(2), name="second")
+        assert list(ledger.store.state("birds").current) == ["first", "second"]

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from evalledger.schemas.report import Interval
 from evalledger.verify.stats import sums
 from evalledger.verify.stats.blocks import Blocks
-from evalledger.verify.stats.numeric import Floats, Integers, effective_rows, picked, ratio, weigh, weighted_mean
+from evalledger.verify.stats.numeric import CLIP, Floats, Integers, effective_rows, picked, ratio, weigh, weighted_mean
 from evalledger.verify.stats.resamples import LeftOut
 from evalledger.verify.tasks.classification import confusion, curves, tallies
 from evalledger.verify.tasks.classification import probabilities as rows_of
-from evalledger.verify.tasks.classification.probabilities import CLIP, Probabilities
+from evalledger.verify.tasks.classification.probabilities import Probabilities
 from evalledger.verify.tasks.classification.settings import OF_LABELS, OF_POSITIVE, OF_RANKS, top_k
 from evalledger.verify.tasks.tables.item_sums import ItemSums
 from evalledger.verify.tasks.tables.means import OverColumns

@@ -106,6 +106,6 @@ def _grid(volume: Volume) -> Grid:
 CONVERTER = Converter(
     suffixes=(".nii.gz", ".nii", ".png", ".tiff", ".tif", ".npy"),
     committed_as=MASK.name + MASK.suffixes[0],
-    remedy="Save one whole-number label for each voxel, with 0 for background.",
+    remedy="Save it again in full, with one whole-number label for each voxel and 0 for background.",
     convert=convert,
 )

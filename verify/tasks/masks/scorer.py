@@ -1,7 +1,7 @@
 """The scorer of task `masks`: the mean over cases of the mean over labels. It holds one case at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class MaskScorer:
         self._metric = setting(rules.primary_metric)
         self._cases = regions_in(truth, items, (MASK,))
         self._worst: dict[str, Figures] = {}
+        self._labels: dict[str, list[int]] = {}
         self._is_binary = True
         for case in items.ids:
             if case not in self._cases:
@@ -64,6 +65,7 @@ class MaskScorer:
             except RegionFailure as failure:
                 raise Malformed(f"the truth of case {case} is broken: {failure.reason}") from failure
             self._worst[case] = worst_figures(mask.grid, self._settings)
+            self._labels[case] = mask.labels
             self._is_binary &= mask.is_binary
 
     def score(self, candidate: Candidate) -> Scored:
@@ -81,7 +83,7 @@ class MaskScorer:
             ci95=interval,
             n=len(rows),
             failures=[Failure(row["id"], row["kind"], row["reason"]) for row in rows if row["kind"] != "ok"],
-            metrics=means | dict(_means_by_label(rows)),
+            metrics=means | dict(_means_by_label(map(self._by_label, rows))),
             bootstrap=Bootstrap("bounded-mean" if interval else "none", 0, self._rules.bootstrap_seed, 0),
             regions=rows,
         )
@@ -113,17 +115,23 @@ class MaskScorer:
             "labels": {label_name(label): each for label, each in by_label.items()},
         }
 
+    def _by_label(self, row: dict[str, Any]) -> dict[str, Figures]:
+        """A missing or failed case counts against every label of its truth."""
+        if row["kind"] == "ok":
+            return dict(row["labels"])
+        return {label_name(1 if self._is_binary else label): row["metrics"] for label in self._labels[row["id"]]}
+
     def _read(self, case: Region) -> Mask:
         """If the whole truth is binary, 255 is 1. Otherwise it may be a label of its own."""
         mask = read_mask(case, self._settings)
         return mask.merged() if self._is_binary and mask.is_binary else mask
 
 
-def _means_by_label(rows: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, float]]]:
+def _means_by_label(cases: Iterable[dict[str, Figures]]) -> Iterator[tuple[str, dict[str, float]]]:
     """Each label's means, over the cases in which either mask has it."""
     found: defaultdict[str, list[Figures]] = defaultdict(list)
-    for row in rows:
-        for label, figures in row["labels"].items():
+    for case in cases:
+        for label, figures in case.items():
             found[label].append(figures)
     labels = sorted(found, key=lambda label: (label.startswith("#"), len(label), label))
     means = {label: mean_figures(found[label]) for label in labels}

@@ -68,6 +68,12 @@ def test_every_cell_has_the_area_that_surface_distance_gives_it():
         assert cell_areas(spacing) == pytest.approx(table(spacing)[their_codes], abs=1e-12)
 
 
+def test_a_missing_or_failed_case_counts_against_each_label_of_its_truth():
+    found = measured({"a": SQUARE, "b": 255 * SQUARE, "c": SQUARE}, {"a": SQUARE, "b": SQUARE[1:]})
+    assert [each.kind for each in found.failures] == ["failed", "missing"]
+    assert (found.metrics["dice_per_label"], found.metrics["cases_per_label"]) == ({"1": 1 / 3}, {"1": 3})
+
+
 def test_the_estimate_is_the_mean_over_cases_of_the_mean_over_labels():
     two = SQUARE.copy()
     two[0, 0] = 2
