@@ -256,10 +256,10 @@ def test_the_monitor_follows_waits_out_an_outage_and_stops_at_a_dropped_entry(cl
 def test_the_servers_clock_says_when_a_new_day_begins():
     clock = Clock()
     with organiser(init={"clock": clock}, max_per_day=1) as ledger, serving(ledger) as url:
-        with Team(ledger, "ann").remote(url) as remote:
-            remote.submit("birds", predictions(1), name="first")
-            with pytest.raises(Refused, match="allows in a day"):
-                remote.submit("birds", predictions(2), name="second")
-            clock.advance(days=1)
-            remote.submit("birds", predictions(2), name="second")
+        ann = Team(ledger, "ann")
+        ann.commit(url, name="first")
+        with pytest.raises(Refused, match="allows in a day"):
+            ann.commit(url, 6, name="second")
+        clock.advance(days=1)
+        ann.commit(url, 6, name="second")
         assert list(ledger.store.state("birds").current) == ["first", "second"]
