@@ -46,6 +46,7 @@ JOBS = [
     Job("forecasts", "hub", "hub", "`ledger evaluate`, 1M rows of a forecast hub", "pandas, scoringrules", 3),
     Job("forecasts", "wide", "wide", "`ledger evaluate`, 1M targets of 9 quantiles", "pandas, scoringrules", 3),
     Job("answers", "answers", "answers", "`ledger evaluate`, 100,000 short answers", "a bare comparison", 0, 500),
+    Job("llm_logs", "import", "inspect", "`ledger import`, a 10,000-sample Inspect log", "Inspect's reader", 3),
     Job("log", "append", "nothing", "2,000 durable appends, one at a time", "pymerkle", 2),
     Job("log", "prove", "large", "Open a 1M-entry log and prove one entry", "pymerkle", 500),
     Job("log", "audit", "large", "Full audit of 1M operator entries", "json, rfc8785, jsonschema", 20, 500),

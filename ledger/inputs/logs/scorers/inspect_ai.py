@@ -26,7 +26,8 @@ def item(truth: dict[str, Any], prediction: list[str | None]) -> list[float]:
     graded: dict[str, list[float]] = {}
     row = []
     for rule in RULES.values():
-        if (key := f"{rule['scorer']} {rule['options']}") not in graded:
+        key = f"{rule['scorer']} {rule['options']}"
+        if key not in graded:
             grade = SCORERS[rule["scorer"]]
             graded[key] = [float(text is not None and grade(truth, text, **rule["options"])) for text in prediction]
         row.append(reduced(rule["reducer"], graded[key]))
