@@ -73,6 +73,7 @@ def evaluate(
     options, sources = table or TableOptions(), _by_name(predictions)
     if out is not None:
         require_new(Path(out))
+    doubt = None
     with tempfile.TemporaryDirectory(prefix="evalledger-") as scratch:
         if task := region_task_of(rules or {}):
             drafted, settled_truth, settled = read_regions(task, truth, sources, dict(rules or {}), Path(scratch))
@@ -83,6 +84,7 @@ def evaluate(
                 drafted, settled_truth, settled = read_tables(
                     truth_table, sources, dict(rules or {}), options, allow_missing, Path(scratch), advance
                 )
+                doubt = truth_table.doubt
                 del truth_table
         digests = digests_of(settled_truth.files)
         drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
@@ -95,6 +97,7 @@ def evaluate(
             if not yes:
                 _require_private(store)
             notes += _publish_once(store, drafted, settled_truth, digests)
+            notes += [doubt] if doubt else []  # it bears on models that are added later too
             notes += _submit(store, drafted, settled)
             board = leaderboard(store, drafted.rules.id)
             if out is not None:

@@ -17,6 +17,7 @@ class Known:
     ids: pl.Series
     """Sorted."""
     columns: Columns
+    item_count: int = 0
 
     def ids_among(self, cells: Iterable[str | None]) -> set[str]:
         """The cells that are published ids."""

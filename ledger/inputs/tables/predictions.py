@@ -48,7 +48,9 @@ def settle_predictions(
     with findings.step():
         rows = pair_rows(ids, items, options, findings, row_order, reordered=wanted.items_reordered)
         if not allow_missing:
-            report_missing(rows, items, findings, "Add them, or pass --allow-missing to have them count as failures.")
+            remedy = "Add them, or pass --allow-missing to have them count as failures."
+            doubt = f" {row_order.doubt}" if row_order is not None and row_order.doubt else ""
+            report_missing(rows, items, findings, remedy + doubt)
     with findings.step():
         reading = PredictionTable(
             table=table, wanted=wanted, options=options, findings=findings, ids=ids, allow_missing=allow_missing

@@ -50,7 +50,7 @@ def known_from(rules: Rules, items: Items, options: TableOptions) -> Known:
     ids = index_of(items).ids
     # Where rows need no ids, a number in a cell is no sign of one.
     is_evidence = not (options.by_position and ids[0].isdigit())
-    return Known(ids if is_evidence else ids.clear(), columns_of(rules))
+    return Known(ids if is_evidence else ids.clear(), columns_of(rules), len(items))
 
 
 def pair_rows(
@@ -73,7 +73,8 @@ def pair_rows(
     expected = len(items) if row_order is None else len(row_order)
     if len(table) != expected:
         remedy = "Rows that pair by position must all be there. Give a table with ids instead."
-        raise table.refusal(f"has {len(table):,} rows for {expected:,} items", remedy)
+        doubts = [each.doubt for each in (table, row_order) if each is not None and each.doubt]
+        raise table.refusal(f"has {len(table):,} rows for {expected:,} items", " ".join([*doubts, remedy]))
     if row_order is not None and (ids := find_ids(row_order, options)) is not None:
         findings.note(f"Paired by position with the rows of {row_order.file or 'the truth'}.")
         theirs = Findings(row_order)

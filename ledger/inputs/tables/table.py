@@ -70,6 +70,8 @@ class Table:
     """The columns have no names, and the rows no ids."""
     dot_may_group: bool = False
     """The file comes from a place where `1.234` can mean a thousand and more."""
+    doubt: str | None = None
+    """Says how a first row that may be a header was read."""
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0

@@ -16,6 +16,7 @@ from evalledger.ledger.inputs.tables.findings import MAX_LISTED
 from evalledger.ledger.inputs.tables.formats.comments import without_comments
 from evalledger.ledger.inputs.tables.formats.header import preamble_notes
 from evalledger.ledger.inputs.tables.formats.layout import Layout, find_layout
+from evalledger.ledger.inputs.tables.formats.numbering import without_numbering
 from evalledger.ledger.inputs.tables.formats.spaces import ROW_NAMES_REMEDY, with_spaces_as_tabs
 from evalledger.ledger.inputs.tables.formats.text import with_line_feeds
 from evalledger.ledger.inputs.tables.formats.tidy import tidy
@@ -50,7 +51,7 @@ def read_delimited(data: bytes, file: str, options: TableOptions, known: Known |
     if comments:
         notes.append(f"{file}: Passed over {comments:,} comment line(s).")
     table = tidy(Table(file, columns, lines, layout.lines_before or None, notes=notes, dot_may_group=dot_may_group))
-    return with_spaces_as_tabs(table, known) if layout.delimiter == "\t" else table
+    return without_numbering(with_spaces_as_tabs(table, known) if layout.delimiter == "\t" else table, known)
 
 
 def _parse_regular(data: bytes, layout: Layout, *, numbers: bool) -> list[Column] | None:

@@ -79,7 +79,7 @@ def find_header(grid: Sequence[Sequence[str]], options: TableOptions, known: Kno
         width = max(usual, len(grid[start]))
         return Header(Merit(len(found), 0, usual > 1, usual), start, [""] * width, place)
     names = titles[best]
-    if found and _is_numbering(names):
+    if found and is_numbering(names):
         names = [""] * len(names)
     merit = Merit(len(found), sum(named_by(names, options)), len(names) == usual > 1, len(names))
     return Header(merit, best + 1, names + [""] * (len(grid[best]) - len(rows[best])), place)
@@ -115,11 +115,11 @@ def _published_ids(rows: _Rows, usual: int, known: Known) -> tuple[int, list[int
     if not found or 2 * len(distinct[place]) <= full:
         return 0, []
     first = rows[found[0]]
-    is_header = _is_numbering(first) and any(rows[n][place] == first[place] for n in found[1:])
+    is_header = is_numbering(first) and any(rows[n][place] == first[place] for n in found[1:])
     return place, found[1:] if is_header or header_key(first[place]) == "id" else found
 
 
-def _is_numbering(row: list[str]) -> bool:
+def is_numbering(row: list[str]) -> bool:
     """Whether this is how pandas heads columns that have no names."""
     return row == list(map(str, range(len(row))))
 

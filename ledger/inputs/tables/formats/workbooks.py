@@ -17,6 +17,7 @@ from evalledger.ledger.inputs.tables.columns import header_key
 from evalledger.ledger.inputs.tables.findings import listed, shown
 from evalledger.ledger.inputs.tables.formats.header import ROWS_SEARCHED, Header, find_header, preamble_notes
 from evalledger.ledger.inputs.tables.formats.memory import cell_text, column_of
+from evalledger.ledger.inputs.tables.formats.numbering import without_numbering
 from evalledger.ledger.inputs.tables.formats.tidy import tidy
 from evalledger.ledger.inputs.tables.known import Known
 from evalledger.ledger.inputs.tables.table import Table
@@ -51,7 +52,7 @@ def read_workbook(data: bytes, file: str, options: TableOptions, known: Known | 
         raise BadInput(Problem("holds no table", file, remedy="Give a header row, and one row for each item."))
     if len(tables) > 1:
         raise BadInput(Problem(f"has a table on each of {listed(tables)}", file, remedy="Choose one with --sheet."))
-    table = _table_of_grid(grids[tables[0]], headers[tables[0]], file)
+    table = without_numbering(_table_of_grid(grids[tables[0]], headers[tables[0]], file), known)
     if len(headers) > 1:
         table.notes.append(f"{file}: Read the sheet {shown(tables[0])}.")
     return table
