@@ -9,7 +9,7 @@ from typing import Any
 
 from evalledger.ledger.inputs import tables
 from evalledger.ledger.inputs.drafts import Draft, draft
-from evalledger.ledger.inputs.forecasts.detection import are_forecasts
+from evalledger.ledger.inputs.forecasts.detection import are_forecasts, may_be_forecasts
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.inputs.tables.ids import find_ids
@@ -32,8 +32,27 @@ def read_tables(
     advance: Advance,
 ) -> tuple[Draft, Settled, dict[str, Settled]]:
     """Drafts the rules as `publish` would, and then reads every file as a commit would."""
-    if are_forecasts(next(iter(sources.values())), settings, options):
+    first = next(iter(sources.values()))
+    if are_forecasts(first, settings, options):
         return read_evaluation(truth, sources, settings, options, advance)
+    try:
+        return _read_answers(truth, sources, settings, options, allow_missing, scratch, advance)
+    except BadInput as error:
+        if settings.get("task") or not may_be_forecasts(first, options):
+            raise
+        hint = Problem("the predictions look like quantiles", remedy="If they are, pass --task quantiles.")
+        raise BadInput([hint, *error.problems]) from error
+
+
+def _read_answers(
+    truth: tables.Table,
+    sources: Mapping[str, TableSource],
+    settings: dict[str, Any],
+    options: TableOptions,
+    allow_missing: bool,
+    scratch: Path,
+    advance: Advance,
+) -> tuple[Draft, Settled, dict[str, Settled]]:
     name = settings.get("task") or tables.guess_task(truth, options, settings)
     task = next((each for each in offered_tasks() if each.name == name), None)
     if not isinstance(task, TableTask):

@@ -69,9 +69,15 @@ def resolve(
     faults = [(key, f"task {task.name} does not use {key}") for key in stated if key not in own]
     if manifest.scorer not in (None, _scorer_kind(rules)):
         faults.append(("scorer", "only region tasks take an external scorer"))
-    if problems := [Problem(message, file, path=f"$.{key}") for key, message in (*faults, *incoherences(rules))]:
+    if problems := [_problem(key, message, file) for key, message in (*faults, *incoherences(rules))]:
         raise BadInput(problems)
     return rules
+
+
+def _problem(key: str, message: str, file: str | None) -> Problem:
+    """Where there is no manifest, a message that names the flag needs no path."""
+    names_flag = f"--{key.replace('_', '-')}" in message
+    return Problem(message, file, path=None if file is None and names_flag else f"$.{key}")
 
 
 def incoherences(rules: Rules) -> Iterator[Incoherence]:

@@ -1,13 +1,13 @@
 """Whether an input is a forecast, told without reading a large file twice."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from evalledger.ledger.inputs.forecasts.headers import names_quantiles
+from evalledger.ledger.inputs.forecasts.headers import may_be_quantiles, names_quantiles
 from evalledger.ledger.inputs.forecasts.rounds import load_rounds
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.tables.formats.delimited import read_delimited
@@ -27,8 +27,17 @@ def are_forecasts(first: TableSource, settings: Mapping[str, Any], options: Tabl
     metric = settings.get("primary_metric")
     if "levels" in settings or (isinstance(metric, Mapping) and metric.get("name") in Quantiles.metrics):
         return True
+    return _head_shows(names_quantiles, first, options)
+
+
+def may_be_forecasts(source: TableSource, options: TableOptions) -> bool:
+    """Whether a file that cannot be read for another task has a header that a forecast could have."""
+    return _head_shows(may_be_quantiles, source, options)
+
+
+def _head_shows(test: Callable[[Table, TableOptions], bool], source: TableSource, options: TableOptions) -> bool:
     try:
-        return (head := _head(first, options)) is not None and names_quantiles(head, options)
+        return (head := _head(source, options)) is not None and test(head, options)
     except BadInput, OSError, UnicodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
         return False  # whoever reads it in full can say what is wrong
 
@@ -49,4 +58,4 @@ def _head(source: TableSource, options: TableOptions) -> Table | None:
 
 
 def _may_be_level(name: Any) -> bool:
-    return str(getattr(name, "name", name)).lower().startswith(("q", "output"))
+    return str(getattr(name, "name", name)).lower().startswith(("q", "output", "0."))

@@ -92,6 +92,11 @@ def names_quantiles(table: Table, options: TableOptions) -> bool:
     return layout is not None and header_key(layout.level.name) != "level"
 
 
+def may_be_quantiles(table: Table, options: TableOptions) -> bool:
+    layout = find_layout(table, options)
+    return len(layout.levels) > 1 if isinstance(layout, Wide) else layout is not None
+
+
 def key_of(table: Table, layout: Long | Wide, options: TableOptions) -> list[str]:
     """The columns that say which target a row is for. They are sorted, so that a file's own order changes no id."""
     if options.id_column:

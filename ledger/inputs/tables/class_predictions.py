@@ -9,9 +9,14 @@ from numpy.typing import NDArray
 from evalledger.ledger.inputs.tables.columns import PREDICTED_LABEL, header_of
 from evalledger.ledger.inputs.tables.findings import listed, shown
 from evalledger.ledger.inputs.tables.labels import ClassIndex, read_codes
-from evalledger.ledger.inputs.tables.numbers import parse_numbers
+from evalledger.ledger.inputs.tables.numbers import UNWRAP, is_wrapped, parse_numbers
 from evalledger.ledger.inputs.tables.prediction_table import Predicted, PredictionTable
-from evalledger.ledger.inputs.tables.probabilities import check_distributions, class_columns, unlisted_classes
+from evalledger.ledger.inputs.tables.probabilities import (
+    check_distributions,
+    class_columns,
+    numbers_the_classes,
+    unlisted_classes,
+)
 from evalledger.ledger.inputs.tables.table import Column
 from evalledger.verify.tasks.arrays import CODES, VALUES
 
@@ -23,6 +28,12 @@ def read_classes(source: PredictionTable, classes: Sequence[str]) -> Predicted:
     table, options = source.table, source.options
     named = source.named() if options.prediction_column else None
     found = class_columns(table, classes, [source.ids, named])
+    if not named and numbers_the_classes(table, classes) and (found or not source.named()):
+        raise table.refusal(
+            f"the columns 0 to {len(classes) - 1} look like positions, as pandas numbers them, and not like classes",
+            f"Rename them after the classes ({listed(classes, 12)}) in the model's order, "
+            "as with columns=model.classes_.",
+        )
     if len(found) == 1 and _has_default_name(source, next(iter(found.values())), classes):
         found = {}
     column = None if found else source.only_column(PREDICTED_LABEL, _remedy(classes))
@@ -37,6 +48,8 @@ def read_classes(source: PredictionTable, classes: Sequence[str]) -> Predicted:
     if found or column is None:
         return _probabilities(source, found, classes)
 
+    if (wrapped := list(filter(is_wrapped, column.top()))) and ClassIndex(classes).code(wrapped[0]) < 0:
+        raise table.refusal(f"the column {shown(column.name)} has cells such as {shown(wrapped[0])}", UNWRAP)
     need = source.wanted.probabilities_needed_by
     if len(classes) == 2 and _holds_scores(source, column, classes):
         if source.wanted.positive_class is None:

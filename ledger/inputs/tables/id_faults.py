@@ -10,7 +10,11 @@ DAMAGE_REMEDY = "Export the table again from its source, or import the id column
 _LOOK_ALIKES = (
     (r"\s", "differ in case or spaces", "Write them as published."),
     (r"^0+", "differ in leading zeros, which a spreadsheet drops", DAMAGE_REMEDY),
-    (r"[.,]0+$", "differ by a decimal part, as if stored as floats", DAMAGE_REMEDY),
+    (
+        r"[.,]0+$",
+        "differ by a decimal part, as if stored as floats",
+        "Write them as whole numbers.",
+    ),
     (r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$", "differ by a folder or an extension", "Write them as published."),
 )
 

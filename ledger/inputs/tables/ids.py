@@ -36,6 +36,7 @@ def find_ids(table: Table, options: TableOptions, known: Known | None = None) ->
         remedy = "Give a table with an id column, or pass --by-position if its rows are in the order of the items."
         raise table.refusal("has no ids, so its rows cannot be matched with the items", remedy)
     remedy = f"{header_of(table)}. Head the ids with 'id', or name their column with --id-column."
+    remedy += " For a key of several columns, give --id-column A,B."
     if is_unnamed(table.columns[0].name):
         remedy += " An index that counts the rows is no id: to pair by position, pass --by-position."
     raise table.refusal("has no id column", remedy)

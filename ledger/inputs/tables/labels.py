@@ -18,6 +18,7 @@ _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE]\+0[0-9]")
 _NO_VALUE = r"(?i)^(nan?|n/a|null|-?inf)$"
 _BOOLEANS = {"false": "0", "true": "1"}
+_TAG_BREAK = re.compile(r"[\s,;|]+")
 _SPACES = re.compile(r"(?<![0-9])[\s_]+|[\s_]+(?![0-9])")
 
 
@@ -96,7 +97,17 @@ def find_classes(column: Column, findings: Findings) -> list[str]:
         findings.add(f"these labels may be one class or several: {places}", remedy)
     if len(shortest) > MAX_CLASSES:
         findings.add(f"has more than the limit of {MAX_CLASSES:,} classes", "If these are numbers, use regression.")
+    _note_tag_lists(set(shortest.values()), findings)
     return sorted_classes(shortest.values())
+
+
+def _note_tag_lists(classes: set[str], findings: Findings) -> None:
+    lists = [name for name in classes if len(tags := _TAG_BREAK.split(name)) > 1 and classes.issuperset(tags)]
+    if lists:
+        findings.note(
+            f"Classes such as {listed(sorted(lists), 3)} look like lists of other classes, but each is scored as "
+            "one class of its own. If they are tags, give each tag a column of 0 and 1, and use --task multilabel."
+        )
 
 
 def sorted_classes(classes: Iterable[str]) -> list[str]:

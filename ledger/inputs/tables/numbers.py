@@ -1,5 +1,6 @@
 """Reads cells as numbers, however their writer's country or program spells them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,9 @@ from evalledger.ledger.inputs.tables.findings import LEAVE_EMPTY, Findings, show
 from evalledger.ledger.inputs.tables.table import Column, Table
 
 MAX_MAGNITUDE = 1e100
+UNWRAP = "Write the bare number, not the tensor or list that holds it: use .item(), or .ravel() on the whole array."
 
+_WRAPPED = re.compile(r"\s*([\w.]+\(|\[)[\[ ]*[+-]?\d*\.?\d+\.?([eE][+-]?\d+)?[\] ]*(, *\w+=.*)?[)\]]\s*")
 _NUMBER = r"^[+-]?([0-9]+|[1-9][0-9]{{0,2}}([{group}\s'\u2019][0-9]{{3}})+)?([{mark}][0-9]*)?([eEdD][+-]?[0-9]+)?$"
 _LOOK_ALIKES = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"} | {"\u2212": "-"}  # full-width, and minus
 _OTHER_MARK = {".": ",", ",": "."}
@@ -41,7 +44,10 @@ def read_numbers(
             return _fault(columns[number], row, matrix[row, number])
 
         remedy = "Write a plain, finite number, such as 0.25." + ("" if skipped is None else LEAVE_EMPTY)
-        findings.add_rows(np.flatnonzero(bad.any(axis=1)), "rows without a usable number", describe, remedy)
+        rows = np.flatnonzero(bad.any(axis=1))
+        if len(rows) and any(is_wrapped(column.cells[int(rows[0])]) for column in columns):
+            remedy = UNWRAP
+        findings.add_rows(rows, "rows without a usable number", describe, remedy)
         matrix[bad] = np.nan
     matrix += 0.0  # turns -0.0 into 0.0
     return matrix
@@ -81,6 +87,11 @@ def parse_numbers(
             if len(rows := where(doubtful)):
                 doubt = columns[number], int(rows[0])
     return parsed, doubt
+
+
+def is_wrapped(cell: object) -> bool:
+    """Whether this is one number as Python prints its container: `tensor(0.3)`, `np.float32(0.3)` or `[0.3]`."""
+    return isinstance(cell, str) and _WRAPPED.fullmatch(cell) is not None
 
 
 def holds_numbers(column: Column, table: Table, options: TableOptions) -> bool:

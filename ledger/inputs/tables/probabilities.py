@@ -11,6 +11,7 @@ from evalledger.ledger.inputs.options import TableOptions
 from evalledger.ledger.inputs.tables.cells import unguarded
 from evalledger.ledger.inputs.tables.columns import PREDICTION, TRUTH, header_key, is_unnamed, without
 from evalledger.ledger.inputs.tables.findings import Findings, listed, shown
+from evalledger.ledger.inputs.tables.formats.header import is_numbering
 from evalledger.ledger.inputs.tables.labels import ClassIndex, sorted_classes
 from evalledger.ledger.inputs.tables.numbers import parse_numbers
 from evalledger.ledger.inputs.tables.table import Column, Table
@@ -57,11 +58,17 @@ def class_columns(table: Table, classes: Sequence[str], taken: Sequence[Column |
     return found
 
 
+def numbers_the_classes(table: Table, classes: Sequence[str]) -> bool:
+    """Whether there is a column for each class, headed by its position as pandas does, and not by the class."""
+    names = [column.name for column in table.columns if table.has_header and column.name.isdigit()]
+    return len(names) == len(classes) > 1 and is_numbering(names) and -1 in map(ClassIndex(classes).code, names)
+
+
 def probability_classes(
     table: Table, options: TableOptions, known: Sequence[str] = (), ids: Column | None = None
 ) -> list[str] | None:
     """The classes that a table has probabilities for. Those among `known`, the truth's, are spelled as there."""
-    if not table.has_header:
+    if not table.has_header or numbers_the_classes(table, known):
         return None
     index = ClassIndex(known)
     sample = np.arange(0, len(table), max(1, len(table) // _ROWS_SAMPLED))

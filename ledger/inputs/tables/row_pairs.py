@@ -131,13 +131,13 @@ def _pair_by_id(ids: pl.Series, index: ItemIndex, findings: Findings) -> Rows:
     if len(known) > np.count_nonzero(rows != ABSENT):
         report_repeats(ids, findings, places)
     if len(unknown := where(places.is_null())):
+        report_damage(ids.gather(unknown).drop_nulls(), index.ids.filter(rows == ABSENT), findings)
         findings.add_rows(
             unknown,
             "unknown ids",
             lambda row: "the id is empty" if ids[row] is None else f"unknown id {shown(ids[row])}",
             "Use the ids that `ledger sample` lists, or delete the row.",
         )
-        report_damage(ids.gather(unknown).drop_nulls(), index.ids.filter(rows == ABSENT), findings)
     return rows
 
 

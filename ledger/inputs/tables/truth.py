@@ -11,7 +11,17 @@ from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.inputs.tables.answers import as_labels, as_numbers, require_answers
 from evalledger.ledger.inputs.tables.cells import read_names
-from evalledger.ledger.inputs.tables.columns import LABEL, REGION, SPLIT, SUBTASK, VALUE, find_column, named_column
+from evalledger.ledger.inputs.tables.columns import (
+    LABEL,
+    REGION,
+    SPLIT,
+    SUBTASK,
+    VALUE,
+    columns_like,
+    find_column,
+    header_of,
+    named_column,
+)
 from evalledger.ledger.inputs.tables.findings import Findings, listed, shown
 from evalledger.ledger.inputs.tables.ids import find_ids
 from evalledger.ledger.inputs.tables.labels import read_codes
@@ -28,6 +38,11 @@ from evalledger.verify.tasks.items import Items
 from evalledger.verify.tasks.tables.task import Columns
 
 MAX_PARTS = 10_000
+
+_NO_SUBTASKS = (
+    "--average macro takes the mean over subtasks, such as languages: name their column with --subtask-column. "
+    "For a mean over classes, drop --average: a metric such as macro_f1 is one already."
+)
 
 
 def settle_truth(
@@ -75,6 +90,8 @@ def settle_truth(
     parts = [("region", REGION, options.region_column), ("subtask", SUBTASK, wanted.subtask_column)]
     for kind, role, name in parts if rules.rules_version > 1 else parts[:1]:
         with findings.step():
+            if role is SUBTASK and name == kind and not columns_like(table, name):
+                raise table.refusal(f"has no column 'subtask'. {header_of(table)}", _NO_SUBTASKS)
             if column := find_column(table, role, name):
                 used[f"{kind}s"] = [column]
                 files |= _part_files(kind, column, rows, findings)

@@ -24,7 +24,8 @@ class Multilabel(TableTask):
 
     def incoherences(self, rules: Rules) -> Iterator[Incoherence]:
         if not self.columns(rules).targets:
-            yield "targets", "list the labels with --targets, or take the items from a table with a column for each"
+            remedy = "give each label a column of 0 and 1, not a list of tags in one cell, or name them with --targets"
+            yield "targets", f"task multilabel has no labels: {remedy}"
         yield from super().incoherences(rules)
 
     def has_wrong_answer(self, metric: str) -> bool:

@@ -18,6 +18,7 @@ MAX_PACKING_RATIO = 200
 
 _ALWAYS_UNPACKED = 64 << 20
 _WORKBOOK_PARTS = frozenset(["[Content_Types].xml", "mimetype", "xl/workbook.xml"])
+_IMAGE = re.compile(r"(?i)\.(png|tiff?|bmp|gif|jpe?g|nii|nii\.gz|nrrd|mha)$")
 _BESIDE_A_TABLE = re.compile(r"(?i)(^|/)(\.|(readme|licen[cs]e|metadata|description)(\.\w+)?$)|\.(md|pdf|py|ipynb|r)$")
 
 
@@ -63,6 +64,9 @@ def gunzip(data: bytes, file: str) -> bytes:
 
 def _only_table(names: Collection[str], container: str) -> str:
     tables = sorted(name for name in names if len(names) == 1 or not _BESIDE_A_TABLE.search(name))
+    if 2 * sum(bool(_IMAGE.search(name)) for name in tables) > len(tables):
+        remedy = "To score them as segmentation masks, pass --task masks. Otherwise give a table."
+        raise BadInput(Problem(f"holds images, not a table: {listed(tables, 3)}", container, remedy=remedy))
     if len(tables) != 1:
         which = f": {listed(sorted(names), 5)}" if names else ""
         raise BadInput(Problem(f"holds {len(names)} files{which}", container, remedy="Give the one table."))
