@@ -76,6 +76,7 @@ def evaluate(
     options, sources = table or TableOptions(), _by_name(predictions)
     if out is not None:
         require_new(Path(out))
+    doubt = None
     with tempfile.TemporaryDirectory(prefix="evalledger-") as scratch:
         settings = with_implied_task(dict(rules or {}))
         if any(each.name == settings.get("task") and isinstance(each, RecordTask) for each in offered_tasks()):
@@ -92,6 +93,7 @@ def evaluate(
                 drafted, settled_truth, settled = read_tables(
                     truth_table, sources, settings, options, allow_missing, Path(scratch), advance
                 )
+                doubt = truth_table.doubt
                 del truth_table
         digests = digests_of(settled_truth.files)
         drafted.rules.id = benchmark or _benchmark_id(truth, drafted, digests)
@@ -105,6 +107,7 @@ def evaluate(
                 _require_private(store)
             notes += drafted.notes
             notes += _publish_once(store, drafted, settled_truth, digests)
+            notes += [doubt] if doubt else []  # it bears on models that are added later too
             notes += _submit(store, drafted, settled)
             board = leaderboard(store, drafted.rules.id)
             if out is not None:

@@ -72,6 +72,7 @@ def score(
         message = "; ".join(f"{change.path} {change.message}" for change in changed[:20])
         raise Refused("frozen-changed", message, "Restore it, or name a folder that has the originals with --frozen.")
     if state.is_closed(time) and not (state.has_final_score or state.is_public):
+        store.require_vault()
         require_opened(state, time)
         if not yes and (running := _open_twins(store, state)):
             raise Unconfirmed(

@@ -7,8 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-lazy import numpy as np
-
 from evalledger.commitments.digests import sha256_hex
 from evalledger.schemas.primitives import ListedFile
 from evalledger.schemas.v2.rules import Rules
@@ -93,8 +91,8 @@ class Answers:
 
     def changed_from(self, earlier: Answers) -> int:
         """How many rows differ from an earlier version of the same table."""
-        now, then = np.asarray(self._column), np.asarray(earlier._column)
-        return int(np.count_nonzero(~np.isclose(now, then, rtol=0, atol=0, equal_nan=True)))
+        pairs = zip(self._column, earlier._column, strict=True)
+        return sum(now != then for now, then in pairs if now == now or then == then)
 
     @cached_property
     def _columns(self) -> Columns:

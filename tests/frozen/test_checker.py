@@ -137,7 +137,7 @@ def test_a_team_holds_one_rank_and_a_linked_score_is_feedback(tmp_path):
         challenge.submit("third", author="ada")
         ledger.withdraw("again", "third", reason="a bug")
         ledger.close("again")
-        ledger.score("again")
+        ledger.score("again", yes=True)
         ledger.export("again", "sealed.zip")
         ledger.reveal("again")
         ledger.export("again", "revealed.zip")

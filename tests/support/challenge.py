@@ -98,7 +98,7 @@ class Challenge:
         ledger.close(self.id)
         self.open("ada")
         ledger.disclose(self.id, reason="a slide")
-        ledger.score(self.id)
+        ledger.score(self.id, yes=True)
         self.withdraw_signed("ada", ada)
         ledger.disqualify(self.id, "ada", reason="two accounts")
         self.amend()
