@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalledger.verify.lifecycle.manifest import gives_feedback
 from evalledger.verify.lifecycle.state import BenchmarkState
-from evalledger.verify.tasks.registry import table_task_of
+from evalledger.verify.tasks.registry import table_task_of, task_of
 
 _LEAKS = {
     "ids": "the ids give labels away",
@@ -28,6 +28,8 @@ def standings_notes(state: BenchmarkState, version: int, items_scored: int | Non
         yield f"the {'corrected ' if version > 1 else ''}truth came after the predictions"
     if _gave_feedback_on_final_items(state):
         yield "a practice round with no split: feedback is on the items that decide the ranks"
+    if rules.rules_version > 1 and (task := task_of(rules)).recomputed == "aggregate":
+        yield f"the value of each {task.unit} is the operator's word"
     if state.linked:
         yield f"the same answers are in {', '.join(state.linked)}, whose scores count as feedback"
     truths = (leak for truth in state.truths[:version] for leak in truth.body.accepted_leaks)

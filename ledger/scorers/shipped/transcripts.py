@@ -38,6 +38,8 @@ def read(data: bytes, role: str) -> dict[Any, Any]:
         if re.match(r'\s*(\[\s*)?[{[]\s*"', text):
             raise ValueError("this is JSON; give a CSV or Parquet table, or one utterance a line")
         layout = "trn" if filled and all(map(TRN_ID.search, filled.values())) else "lines"
+        if (layout, role) == ("lines", "truth") and may_be_ids([line.split()[0] for line in filled.values()]):
+            raise ValueError("every line starts with what may be an id; pass --set format=kaldi or --set format=lines")
     if layout == "lines":
         return {number: line.strip() for number, line in lines.items()}
     utterances: dict[str, Any] = {}
@@ -52,6 +54,10 @@ def read(data: bytes, role: str) -> dict[Any, Any]:
             raise ValueError(f"line {number} repeats the id {key}")
         utterances[key] = {"trn": words.strip()} if (layout, role) == ("trn", "truth") else words.strip()
     return utterances
+
+
+def may_be_ids(words: list[str]) -> bool:
+    return 1 < len(words) == len(set(words)) and all(re.search("[0-9_]", word) for word in words)
 
 
 def check(prediction: Any) -> str | None:

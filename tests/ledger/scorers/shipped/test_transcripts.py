@@ -66,3 +66,10 @@ def test_a_bad_line_is_named(data, message):
 def test_json_is_not_scored_as_speech():
     with pytest.raises(ScorerError, match="this is JSON"):
         shipped("transcripts").read(b'{"id": 1, "text": "a"}\n', "truth")
+
+
+def test_kaldis_ids_are_not_scored_as_words():
+    truth, prediction = b"u1 hello world\nu2 good day\n", b"u2 good day\nu1 hello word\n"
+    with pytest.raises(ScorerError, match="format=kaldi"):
+        shipped("transcripts").read(truth, "truth")
+    assert file_scores(shipped("transcripts", format="lines"), truth, prediction)["wer"] == 1
