@@ -9,6 +9,7 @@ import numpy as np
 
 from evalledger.ledger.inputs.options import TableOptions, TableSource
 from evalledger.ledger.inputs.records.fields import Records, load_records
+from evalledger.ledger.inputs.records.sparse import pair_known_rows
 from evalledger.ledger.inputs.records.trial import try_on_truth
 from evalledger.ledger.inputs.settled import Settled
 from evalledger.ledger.inputs.tables.columns import columns_like, named_column
@@ -80,7 +81,10 @@ def settle_record_predictions(
     rows: Rows = np.zeros(0, np.int64)
     with findings.step():
         order = truth.table if truth is not None and truth.ids is not None else None
-        rows = pair_rows(records.ids, items, options, findings, order, reordered=wanted.items_reordered)
+        if program and program.contract.sparse and records.ids is not None:
+            rows = pair_known_rows(records.ids, items, options, findings)
+        else:
+            rows = pair_rows(records.ids, items, options, findings, order, reordered=wanted.items_reordered)
         if not allow_missing:
             report_missing(rows, items, findings, "Add them, or pass --allow-missing to have them count as failures.")
         if records.ids is None and truth is not None and not (records.source.by_line or truth.source.by_line):
@@ -102,7 +106,8 @@ def settle_record_predictions(
         used["values"] = [named_column(table, name, "the rules") for name in names]
     if records.columns or values is not None:
         findings.note(summary(table, records.ids, used))
-    if blank := sum(isinstance(each, str) and not each.strip() for each in records.answers or ()):
+    given = [records.answers[row] for row in rows[~missing].tolist()] if records.answers else []
+    if blank := sum(isinstance(each, str) and not each.strip() for each in given):
         findings.note(f"{blank:,} answer(s) are empty, and are scored as they are.")
     if missing.any():
         files["missing.npy"] = encode_array(missing, FLAGS)
