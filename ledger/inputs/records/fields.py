@@ -78,7 +78,7 @@ def load_records(
     declared = declared[role] if isinstance(declared, dict) else declared
     flagged = options.label_column if role == "truth" else options.prediction_column
     remembered = wanted.answer_column if role == "truth" else None
-    layout = (wanted.group_by, wanted.weight_column, wanted.subtask_column, options.split_column)
+    layout = (wanted.group_by, wanted.weight_column, wanted.subtask_column, options.split_column, options.region_column)
     asked = [name for name in (*(declared or ()), flagged, remembered, options.id_column, *layout, *aside) if name]
     source = load_source(given, role, options, known, program, [*asked, *(wanted.id_columns or ())])
     table, whole = source.table, source.whole

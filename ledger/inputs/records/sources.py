@@ -85,9 +85,18 @@ def _of_pandas(frame: Any, options: TableOptions) -> Source:
 
 def _read(program: Program, data: bytes, role: Role, file: str, asked: list[str]) -> Source:
     try:
-        return replace(_of_values(program.read(data, role), file, asked), is_final=True)
+        values = program.read(data, role)
     except ScorerError as error:
         raise BadInput(Problem(f"cannot be read: {error}", file)) from error
+    # A value's keys are the scorer's own business, and may be data, so only those asked for by name become columns.
+    names = set(map(header_key, asked))
+    rows = [each if asked and isinstance(each, dict) else {} for each in values.values()]
+    outer = names | {header_key(name.partition(".")[0]) for name in asked}
+    keys = [key for key in dict.fromkeys(chain.from_iterable(rows)) if header_key(key) in outer]
+    fields = _of_rows([{key: row[key] for key in keys if key in row} for row in rows], file, asked)
+    columns = [each for each in fields.table.columns if header_key(each.name) in names - {"id"}]
+    table = Table(file, [_column("id", values), *columns])
+    return Source(table=table, cells=fields.cells, whole=list(values.values()), is_final=True)
 
 
 def _parse(data: bytes, file: str, asked: list[str]) -> Source:
