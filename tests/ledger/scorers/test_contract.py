@@ -72,3 +72,15 @@ def test_dependencies_are_read_without_running_the_file():
     for bad in (block.replace("# ]", "#"), f"{block}\n{block}", '# /// script\n# dependencies = "numpy"\n# ///'):
         with pytest.raises(ScorerError, match="block is not valid"):
             dependencies(bad)
+
+
+def test_every_number_of_an_item_is_checked():
+    source = "METRICS = {'m': 'higher'}\nmetrics = dict\nfrom fractions import Fraction\nitem = lambda t, p: eval(p)"
+    program = Program(source, GuestRunner())
+    found = program.items([0, 0], ["[True, 2, 1e308, 1e308]", "(1, Fraction(1, 2), 0, 0)"])
+    assert found.tolist() == [[1, 2, 1e308, 1e308], [1, 0.5, 0, 0]]
+    faults = {"float('nan')": Fault.NOT_FINITE, "-1e999": Fault.NOT_FINITE, "'1'": Fault.SHAPE, "9**999": Fault.RAISED}
+    for number, kind in faults.items():
+        with pytest.raises(ScorerError) as caught:
+            program.items([0], [f"[1, {number}]"])
+        assert caught.value.kind is kind

@@ -18,6 +18,7 @@ FILENAME = "<scorer>"
 _FUNCTIONS = ("read", "check", "item", "metrics", "score")
 _ROLES = {"truth", "predictions"}
 _WATCHED_LINES = 50_000
+_PLAIN_NUMBERS = {int, float, bool}
 
 
 class Breach(BaseException):
@@ -190,6 +191,9 @@ def _numbers(value: Any) -> list[float]:
         return [_number(value)]
     if not value:
         raise Breach("shape", "returned no numbers")
+    # The checks of `_number`, with no Python call for each number.
+    if _PLAIN_NUMBERS.issuperset(map(type, value)) and all(map(math.isfinite, value)):
+        return list(map(float, value))
     return list(map(_number, value))
 
 
