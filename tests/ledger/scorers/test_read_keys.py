@@ -2,7 +2,10 @@
 
 import json
 
-from evalledger.ledger import verify
+import pytest
+
+from evalledger.ledger import Ledger, evaluate, verify
+from evalledger.schemas.errors import Refused
 from support.scorer_files import written
 
 SCORER = """\
@@ -29,3 +32,13 @@ def test_a_key_is_a_column_once_it_is_named(cli):
         done = cli("evaluate", *files, "--scorer", written("s.py", SCORER), *flags, "--yes", "--json")
         assert "not used" not in done.err
         assert done.json["rows"][0]["estimate"] == estimate
+
+
+def test_sealed_qrels_with_one_document_a_query_are_known_again():
+    qrels = written("qrels", "".join(f"{n} 0 d{n * 37 % 101} 1\n" for n in range(40)))
+    table = {str(n): f"d{n * 37 % 101}" for n in range(40)}
+    with Ledger.init(".ledger") as ledger:
+        ledger.publish({"id": "search", "scorer": "retrieval"}, items=qrels)
+        ledger.commit_truth("search", qrels)
+        with pytest.raises(Refused, match="sealed in search"):
+            evaluate(table, {"a": table}, rules={"scorer": "retrieval"}, yes=True)
