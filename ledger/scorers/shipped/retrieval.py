@@ -44,6 +44,7 @@ def read(data: bytes, role: str) -> dict[str, Any]:
             raise ValueError(f"line {number} repeats the document {document} for the query {query}")
         documents[document] = value
     if role == "truth":
+        # As pairs, since the check for leaks would take a lone {document: grade} for its grade.
         return {query: {"grades": list(grades.items())} for query, grades in queries.items()}
     return {query: ranking(scores) for query, scores in queries.items()}
 
