@@ -58,7 +58,7 @@ class Answers:
         """Roughly what share of these answers the other truth gives away, whatever its rows or order of classes."""
         are_tables = table_task_of(self._rules) and table_task_of(other._rules)
         if are_tables and (self._columns.records or other._columns.records):
-            return max(self._share_by_id(other, _plain), self._share_by_text(other))
+            return max(self._share_by_text(other), *(self._share_by_id(other, plain) for plain in (_plain, _lone_key)))
         if not (are_tables and self._columns.answers == other._columns.answers):
             return float(self._hashes == other._hashes)
         return self._share_by_id(other, lambda answer: answer)
@@ -134,6 +134,11 @@ def _plain(answer: Any) -> Hashable:
         return number if math.isfinite(number := float(text)) else text.casefold()
     except ValueError:
         return " ".join(text.casefold().split())
+
+
+def _lone_key(answer: Any) -> Hashable:
+    """As `_plain`, where the answer is an object's only key, as in {document: grade}."""
+    return _plain(next(iter(answer)) if isinstance(answer, dict) and len(answer) == 1 else answer)
 
 
 def _is_wrapper(answer: list[Any] | dict[str, Any]) -> bool:

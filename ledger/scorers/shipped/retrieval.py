@@ -43,10 +43,7 @@ def read(data: bytes, role: str) -> dict[str, Any]:
         if document in documents:
             raise ValueError(f"line {number} repeats the document {document} for the query {query}")
         documents[document] = value
-    if role == "truth":
-        # As pairs, since the check for leaks would take a lone {document: grade} for its grade.
-        return {query: {"grades": list(grades.items())} for query, grades in queries.items()}
-    return {query: ranking(scores) for query, scores in queries.items()}
+    return queries if role == "truth" else {query: ranking(scores) for query, scores in queries.items()}
 
 
 def check(prediction: Any) -> str | None:
@@ -55,10 +52,7 @@ def check(prediction: Any) -> str | None:
 
 
 def item(truth: Any, prediction: Any) -> list[float]:
-    if isinstance(truth, dict):
-        grades = dict(truth["grades"])
-    else:
-        grades = dict.fromkeys(ranking(truth), SETTINGS["relevant_from"])
+    grades = truth if isinstance(truth, dict) else dict.fromkeys(ranking(truth), SETTINGS["relevant_from"])
     gains = [grades.get(document, 0) for document in dict.fromkeys(ranking(prediction))]
     ideal = sorted(grades.values(), reverse=True)
     relevant = sum(grade >= SETTINGS["relevant_from"] for grade in ideal) or 1
